@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from sqlglot import Token
+from sqlglot import Token, TokenType
 
 from lineage_compat.sql.syntax.cursor import Cursor
 from lineage_compat.sql.syntax.repairs.shapes import (
     Replacement,
     dropping,
 )
+
+_Parts = list[str | Token | Cursor]
+_QUERIES = ("SELECT", "WITH", "FROM")
+_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
+_ENDS_OF_VALUES = (*_NAMES, TokenType.STRING, TokenType.NUMBER, TokenType.R_BRACKET, TokenType.END)
 
 
 def settings(here: Cursor) -> Replacement:
@@ -37,25 +42,66 @@ def pipe_aggregate(here: Cursor) -> Replacement:
     """`|> AGGREGATE` gives its keys first, and older sqlglot its aggregates."""
     if not here.take("|> AGGREGATE"):
         return None
-    clause = here.until("|>")
-    keys = clause.copy()
-    aggregates = keys.until("GROUP BY")
-    names = (
-        [_item_name(item) for item in keys.split() + aggregates.split()]
-        if keys.take("GROUP BY")
-        else []
-    )
-    if not names or not all(names):
+    keys = here.until("|>")
+    aggregates = keys.until("GROUP BY", "GROUP AND ORDER BY").split()
+    grouping = keys.take("GROUP BY", "GROUP AND ORDER BY")
+    if not grouping or not aggregates:
         return None
-    listed: list[str | Cursor] = [part for name in names for part in (",", name)]
-    return ["|> AGGREGATE", clause, "|> SELECT", *listed[1:]]
+    grouped = list(_single_keys(keys).values())
+    key_count = len(grouped)
+    items: list[_Parts] = []
+    names: list[_Parts] = []
+    sorted_by: list[_Parts] = []
+    for index, item in enumerate([*grouped, *aggregates]):
+        value = item.until("ASC", "DESC", "NULLS FIRST", "NULLS LAST")
+        name: Cursor | Token = _item_name(value)
+        if name:
+            items.append([value])
+        else:
+            name = Token(TokenType.IDENTIFIER, f"\0item{index}")
+            items.append([value, "AS", name])
+        names.append([name])
+        if item or (grouping != "GROUP BY" and index < key_count):
+            sorted_by.append([name])
+    return [
+        *(
+            "|> AGGREGATE",
+            *_listed(items[key_count:]),
+        ),
+        *(("GROUP BY", *_listed(items[:key_count])) if grouped else ()),
+        *(("|> SELECT * |> ORDER BY", *_listed(sorted_by)) if sorted_by else ()),
+        *("|> SELECT", *_listed(names)),
+    ]
+
+
+def _single_keys(keys: Cursor) -> dict[tuple[str, ...], Cursor]:
+    """Each key once, by its text, out of any grouping sets, which make no difference to lineage."""
+    found: dict[tuple[str, ...], Cursor] = {}
+    for key in keys.split():
+        ahead = key.copy()
+        ahead.take("ROLLUP", "CUBE", "GROUPING SETS")
+        group = ahead.group() if ahead.word == "(" and ahead.peek() not in _QUERIES else None
+        if group is None or ahead:
+            found.setdefault(tuple(token.text.lower() for token in key.tokens), key)
+        else:
+            found |= _single_keys(group)
+    return found
+
+
+def _listed(items: list[_Parts]) -> _Parts:
+    return [part for item in items for part in (",", *item)][1:]
 
 
 def _item_name(item: Cursor) -> Cursor:
-    """The alias or bare column that ends an item. Empty if there is none."""
+    """The alias or column that ends an item. Empty if there is none."""
     last = Cursor(item.source, item.end - 1, item.end)
-    is_named = last.at_name and (len(item) == 1 or last.peek(-1) in ("AS", ")"))
-    return last if is_named and last.word not in ("ASC", "DESC") else last.up_to(last.at)
+    is_named = len(item) == 1 or last.peek(-1) in ("AS", ")")
+    if not is_named and last.peek(-1) == ".":
+        is_named = set(item.words[1::2]) == {"."}
+    elif not is_named and not item.find("INTERVAL"):
+        before, own = item.tokens[-2:]
+        is_named = before.token_type in _ENDS_OF_VALUES and own.token_type in _NAMES
+    return last if is_named and last.at_name and last.word != "END" else last.up_to(last.at)
 
 
 def bare_set_operator(here: Cursor) -> Replacement:
