@@ -107,3 +107,20 @@ def test_nested_structs_are_not_read_over_and_over(level):
     lineage = analyze(f"CREATE TABLE t AS SELECT {value} AS v FROM s", dialect="bigquery")
     assert not lineage.problems
     assert [edge.source.column for edge in lineage.column_edges] == ["a"]
+
+
+@pytest.mark.parametrize(
+    "level",
+    [
+        "transform({}, x -> struct(x.p AS p, x.q AS q))",
+        "filter({}, x -> x.p > 0)",
+        "transform(array(1), x -> {}[0])",
+    ],
+)
+def test_nested_lambdas_are_not_read_over_and_over(level):
+    value = "array(struct(a AS p, b AS q))"
+    for _ in range(20):
+        value = level.format(value)
+    lineage = analyze(f"CREATE TABLE t AS SELECT {value}[0].p AS v FROM s", dialect="spark")
+    assert not lineage.problems
+    assert [edge.source.column for edge in lineage.column_edges] == ["a"]

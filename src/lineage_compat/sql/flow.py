@@ -82,6 +82,8 @@ class Origin(NamedTuple):
 
     table: Table
     column: str | None
+    is_part: bool = False
+    """Only a field of the column is taken, which matters if the table turns out not to last."""
 
 
 class Gap(NamedTuple):
@@ -91,6 +93,12 @@ class Gap(NamedTuple):
     """The tables whose columns would settle it."""
     subject: str
 
+
+# Two marks travel among a value's sources, in the form of gaps, and are never reported.
+BUILT = Gap((), "\0built")
+"""The value holds a struct that the script built, so no one field has all of its sources."""
+RETURNED = "\0returned"
+"""The subject of the mark on a value that a statement returns from the table that it writes."""
 
 Sources = dict[Origin | Gap, Effect]
 Deciders = set[tuple[Origin | Gap, EdgeKind]]
@@ -207,7 +215,26 @@ class Struct(Sources):
 
     def __init__(self, sources: Sources, members: Relation) -> None:
         super().__init__(sources)
+        if sources and len(members.items) + len(members.rests) > 1:
+            self[BUILT] = Effect.transformation
         self.members = members
+
+
+def holds_built(value: Sources) -> bool:
+    """Whether a built struct is in the value itself, rather than in what steers it."""
+    return isinstance(value, Struct) or value.get(BUILT, Effect.window) < Effect.conditional
+
+
+def some_member(value: Sources) -> Sources:
+    """The sources of a field of a value whose fields can't be told apart."""
+    if holds_built(value):
+        return gap("a struct's field")
+    return {
+        origin._replace(is_part=True)
+        if isinstance(origin, Origin) and origin.table.created and effect < Effect.conditional
+        else origin: max(effect, Effect.transformation)
+        for origin, effect in value.items()
+    }
 
 
 def member(value: Sources, path: list[str]) -> Sources:
@@ -215,7 +242,7 @@ def member(value: Sources, path: list[str]) -> Sources:
     for name in path:
         field = value.members.column(name) if isinstance(value, Struct) else None
         if field is None:
-            return merged([value], Effect.transformation)
+            return some_member(value)
         value = field
     return value
 
@@ -237,7 +264,8 @@ def either(members: Relation, other: Sources) -> Relation:
     """The fields of a struct that may be `other` instead. They pair up by position."""
     theirs = other.members.items if isinstance(other, Struct) else []
     if len(theirs) != len(members.items) or members.rests or Relation(theirs).rests:
-        items = [through(item, Effect.identity, other) for item in members.items]
+        field = some_member(other) if holds_built(other) else other
+        items = [through(item, Effect.identity, field) for item in members.items]
     else:
         pairs = zip(members.fields, Relation(theirs).fields, strict=True)
         items = [Field(one.name, merged([one.sources, two.sources])) for one, two in pairs]

@@ -100,7 +100,8 @@ class _Replay:
 
     def write(self, write: Write) -> None:
         table = write.table
-        items, deciders = self._items(write.items), self._deciders(write.deciders)
+        items = self._items(write.items)
+        deciders = self._deciders(write.deciders | _reads_of_returned(write))
         if table.is_passing:
             if write.empties:
                 self.contents[table] = _Content()
@@ -143,21 +144,25 @@ class _Replay:
     def _sources(self, sources: Sources) -> Sources:
         lasting: Sources = {}
         for origin, effect in sources.items():
-            if isinstance(origin, Origin) and origin.table.is_passing and origin.column:
-                flow.add(lasting, self._content(origin.table).column(origin.column), effect)
+            if isinstance(origin, Gap):
+                if origin.subject != flow.RETURNED:
+                    flow.add(lasting, {origin: effect})
+            elif origin.table.is_passing and origin.column:
+                held = self._content(origin.table).column(origin.column)
+                is_lost = origin.is_part and flow.holds_built(held)
+                flow.add(lasting, flow.some_member(held) if is_lost else held, effect)
             else:
-                flow.add(lasting, {origin: effect})
+                flow.add(lasting, {Origin(origin.table, origin.column): effect})
         return lasting
 
     def _deciders(self, deciders: Deciders) -> Deciders:
         lasting: Deciders = set()
         for origin, kind in deciders:
-            if isinstance(origin, Gap) or not origin.table.is_passing:
-                lasting.add((origin, kind))
-            elif origin.column is None:
+            if isinstance(origin, Origin) and origin.table.is_passing and origin.column is None:
                 lasting |= self._content(origin.table).deciders
             else:
-                lasting |= flow.deciding(self._content(origin.table).column(origin.column), kind)
+                sources = self._sources({origin: flow.Effect.identity})
+                lasting |= flow.deciding(_unmarked(sources), kind)
         return lasting
 
     def _items(self, items: Iterable[Item]) -> list[Item]:
@@ -174,8 +179,9 @@ class _Replay:
     def _rest(self, rest: Rest) -> list[Item]:
         tables = tuple(table for table in rest.tables if not table.is_passing)
         items: list[Item] = []
-        if tables or rest.shared:
-            items.append(attrs.evolve(rest, tables=tables, shared=self._sources(rest.shared)))
+        shared = self._sources(rest.shared)
+        if tables or any(o != flow.BUILT and not _is_returned(o) for o in rest.shared):
+            items.append(attrs.evolve(rest, tables=tables, shared=shared))
         for content in (self._content(table) for table in rest.tables if table.is_passing):
             names = (name for name in content.columns if name not in rest.hidden)
             items += [Field(name, content.column(name)) for name in names]
@@ -188,7 +194,7 @@ class _Replay:
         into_rows |= deciders
         gaps = [origin for origin, _ in deciders if isinstance(origin, Gap)]
         for item in items:
-            sources = item.sources if isinstance(item, Field) else item.whole()
+            sources = _unmarked(item.sources if isinstance(item, Field) else item.whole())
             if isinstance(item, Rest):
                 gaps += [] if any(isinstance(o, Gap) for o in sources) else [Gap((), "*")]
             elif item.name and not is_template(item.name):
@@ -233,6 +239,23 @@ class _Replay:
             kinds = ((origin, _KINDS[effect]) for origin, effect in sources.items())
             yield from _edges_into(Endpoint(target, column), kinds)
         yield from _edges_into(Endpoint(target), self.deciders[target])
+
+
+def _unmarked(sources: Sources) -> Sources:
+    return {origin: effect for origin, effect in sources.items() if origin != flow.BUILT}
+
+
+def _is_returned(origin: Origin | Gap) -> bool:
+    return isinstance(origin, Gap) and origin.subject == flow.RETURNED
+
+
+def _reads_of_returned(write: Write) -> Deciders:
+    """A table that another statement writes is read where the values that it returns are used."""
+    values = (item.sources if isinstance(item, Field) else item.shared for item in write.items)
+    used = {origin for sources in values for origin in sources}
+    used.update(origin for origin, _ in write.deciders)
+    marks = (origin for origin in used if isinstance(origin, Gap) and _is_returned(origin))
+    return {(Origin(table, None), EdgeKind.dataset) for mark in marks for table in mark.lacking}
 
 
 def _worth_telling(problems: list[Problem]) -> Iterator[Problem]:

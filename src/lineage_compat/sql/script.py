@@ -111,6 +111,7 @@ class Script:
         self.has_branched = False
         self.open_branches = 0
         self._steps = 0
+        self._to_empty: list[tuple[Table, int]] = []
 
     def note(self, code: str, subject: str = "", exception: str | None = None) -> None:
         self.problems.append(problem(code, subject, line=self.line, exception=exception))
@@ -186,6 +187,17 @@ class Script:
         if self.open_branches:
             empties = overwrites = False
         self.journal.append(Write(table, self.line, items, deciders, empties, overwrites))
+
+    def empty_after_statement(self, table: Table) -> None:
+        self._to_empty.append((table, len(self.journal)))
+
+    def end_statement(self) -> None:
+        """Empty the tables that were waiting for it, unless it failed or filled them again."""
+        while self._to_empty:
+            table, start = self._to_empty.pop()
+            writes = [w for w in self.journal[start:] if isinstance(w, Write) and w.table is table]
+            if writes and not any(write.items for write in writes):
+                self.write(table, empties=True)
 
     def drop(self, table: Table) -> None:
         life: Table | None = table

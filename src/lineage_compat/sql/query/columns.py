@@ -47,6 +47,8 @@ def resolve(scope: Scope, node: exp.Column, effect: Effect = Effect.identity) ->
     if node.args.get("table"):
         return qualified(scope, [fold(part) for part in node.parts])
     name = fold(node)
+    if name in scope.parameters:
+        return scope.parameters[name]
     if name in scope.settled and name not in scope.aliases and name not in scope.outputs:
         return scope.settled[name]
     if name.upper() in _KEYWORDS and not _is_quoted(node):
@@ -71,11 +73,15 @@ def _numbered(scope: Scope, node: exp.Column) -> Sources:
     for number in last.name.split("."):
         if isinstance(value, flow.Struct) and number.isdecimal():
             value = flow.numbered_member(value.members, int(number) - 1)
+        elif number.isdecimal() and flow.holds_built(value):
+            value = flow.some_member(value)
     return value
 
 
 def qualified(scope: Scope, path: list[str]) -> Sources:
     """`t.column`, `schema.t.column`, or either of them or a bare column with a struct's fields."""
+    if path[0] in scope.parameters:
+        return flow.member(scope.parameters[path[0]], path[1:])
     if len(path) == 1:
         return bare(scope, path[0])
     for length in range(len(path) - 1, 0, -1):
@@ -136,7 +142,7 @@ def _of_source(scope: Scope, source: Source, name: str) -> Sources:
     if found is not None:
         return found
     if source.alias and (struct := source.relation.known(source.alias)):
-        return struct.sources
+        return flow.member(struct.sources, [name])
     # The SQL outranks a schema that is out of date.
     return source.table.field(name).sources if source.table else flow.gap(name)
 
@@ -159,6 +165,8 @@ def bare(
 
 
 def _in_scope(scope: Scope, name: str, node: exp.Expr | None, effect: Effect) -> Sources | None:
+    if name in scope.parameters:
+        return scope.parameters[name]
     alias = scope.aliases.get(name)
     aliases_first = scope.dialect.alias_reuse is AliasReuse.before_columns
     if alias and (aliases_first or (scope.clause is Clause.order and effect != Effect.aggregation)):

@@ -14,7 +14,7 @@ from lineage_compat.model.lineage import EdgeKind
 from lineage_compat.sql import flow
 from lineage_compat.sql.dialects import words
 from lineage_compat.sql.flow import Effect, Relation, Sources
-from lineage_compat.sql.query import columns, functions, stars, subscripts
+from lineage_compat.sql.query import columns, functions, lambdas, stars, subscripts
 from lineage_compat.sql.query.scope import Alias, Context, Doubt, Scope
 from lineage_compat.sql.script import variable_key
 
@@ -25,6 +25,7 @@ _METHODS = words(
     STBUFFER STCENTROID STCONTAINS STDISTANCE STINTERSECTS STLENGTH STWITHIN
     """
 )
+_JSON_PATHS = (exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar)
 _FUNCTION_NAMESPACES = frozenset({"main", "pg_catalog", "system", "temp"})
 
 
@@ -48,6 +49,15 @@ def value_of(node: exp.Expr, scope: Scope) -> Sources:
     )
     scope.only_aggregates = False
     return sources
+
+
+def shaped(node: exp.Expr, scope: Scope, effect: Effect = Effect.identity) -> Sources:
+    """The sources of a value, with those of each field if the query builds it as a struct."""
+    if isinstance(node, exp.Identifier):  # What sqlglot makes of a method's column.
+        return columns.qualified(scope, [scope.context.fold(node)])
+    sources = sources_of(node, scope, effect)
+    fields = scope.context.reader.members(node, scope)
+    return sources if fields is None else flow.Struct(sources, fields)
 
 
 def decide(node: exp.Expr | None, scope: Scope, kind: EdgeKind) -> None:
@@ -118,7 +128,6 @@ class _Walk:
         self.scope = scope
         self.found: Sources = {}
         self.stack: list[tuple[exp.Expr, Effect]] = []
-        self.local_names: set[str] = set()
 
     def run(self, node: exp.Expr, effect: Effect) -> Sources:
         stack = self.stack
@@ -128,7 +137,7 @@ class _Walk:
             kind = type(node)
             if kind is not exp.Literal:
                 (_visitor_of.get(kind) or _visitor(kind))(self, node, effect)
-        return self.found
+        return {} if len(self.found) == 1 and flow.BUILT in self.found else self.found
 
     def push(self, nodes: Iterable[exp.Expr | None], effect: Effect, least: Effect) -> None:
         effect = max(effect, least)
@@ -163,12 +172,16 @@ class _Walk:
         if type(node.args["this"]) is exp.Star:
             self.star(node, effect)
             return
-        if self.local_names or self.scope.later_aliases:
+        if self.scope.later_aliases:
             first = self.scope.context.fold(node.parts[0])
-            if first in self.local_names:
-                return
-            self._define_early(first)
+            if first not in self.scope.parameters:
+                self._define_early(first)
         flow.add(self.found, columns.resolve(self.scope, node, effect), effect)
+
+    def identifier(self, node: exp.Identifier, effect: Effect) -> None:
+        """What sqlglot makes of a lambda's parameter in its body."""
+        if self.scope.parameters:
+            self.add(self.scope.parameters.get(self.scope.context.fold(node), {}), effect)
 
     def _define_early(self, name: str) -> None:
         if (definition := self.scope.later_aliases.pop(name, None)) is not None:
@@ -179,20 +192,59 @@ class _Walk:
             items = stars.expand(node, self.scope, sources_of)
             self.add(Relation(items).whole(), effect)
 
+    def row(self, node: exp.Expr, effect: Effect) -> None:
+        if not isinstance(node.parent, exp.ToMap):
+            self._mark_built(node.expressions, effect)
+        self.operator(node, effect)
+
+    def _mark_built(self, fields: list[exp.Expr], effect: Effect) -> None:
+        if len(fields) > 1 or any(field.is_star for field in fields):
+            self.add({flow.BUILT: Effect.transformation}, effect)
+
     def call(self, node: exp.Func, effect: Effect) -> None:
+        if self._apply_lambda(node, effect):
+            return
+        if functions.name_of(node) in functions.STRUCT_BUILDERS:
+            self._mark_built(list(node.iter_expressions()), effect)
         least = Effect.aggregation if functions.is_aggregate(node) else Effect.transformation
         self.push(node.iter_expressions(), effect, least)
 
     def unknown_call(self, node: exp.Anonymous, effect: Effect) -> None:
-        if self._pick_field(node, effect):
+        if self._pick_field(node, effect) or self._apply_lambda(node, effect):
             return
+        if (name := functions.name_of(node)) in functions.STRUCT_BUILDERS:
+            self._mark_built(node.expressions, effect)
+        elif name in functions.PAIR_BUILDERS:
+            self._mark_built(node.expressions[1::2], effect)
+        elif name in ("STRUCT_INSERT", "STRUCT_UPDATE", "STRUCT_CONCAT"):
+            self._mark_built(node.expressions, effect)
         arguments = functions.value_arguments(node, self.scope.dialect.name)
-        if functions.name_of(node) in functions.BRANCHES and len(arguments) > 2:
+        if name in functions.PATH_READERS and any(key.is_string for key in arguments[1:]):
+            self._part_of(arguments.pop(0), effect)
+        if name in functions.BRANCHES and len(arguments) > 2:
             self.push([arguments.pop(0)], effect, Effect.conditional)
         least = Effect.aggregation if functions.is_aggregate(node) else Effect.transformation
         self.push(arguments, effect, least)
         if self.scope.script.functions:
-            self.add(_of_function(functions.name_of(node), self.scope), max(effect, least))
+            self.add(_of_function(name, self.scope), max(effect, least))
+
+    def get(self, node: exp.GetExtract, effect: Effect) -> None:
+        if node.expression.is_string:
+            self._part_of(node.this, effect)
+        else:
+            self.operator(node, effect)
+
+    def json_path(self, node: exp.Expr, effect: Effect) -> None:
+        while isinstance(node, _JSON_PATHS):
+            others = (part for part in node.iter_expressions() if part is not node.this)
+            self.push(others, effect, Effect.transformation)
+            node = node.this
+        self._part_of(node, effect)
+
+    def _part_of(self, document: exp.Expr, effect: Effect) -> None:
+        """Paths are not followed, so one into a document that the query builds gives a gap."""
+        sources = sources_of(document, self.scope, _for_operand(effect))
+        self.add(flow.some_member(sources), max(effect, Effect.transformation))
 
     def decode(self, node: exp.DecodeCase, effect: Effect) -> None:
         self.push(node.expressions[:1], effect, Effect.conditional)
@@ -249,8 +301,11 @@ class _Walk:
             self.push(node.expression.expressions, effect, Effect.aggregation)
 
     def query(self, node: exp.Expr, effect: Effect) -> None:
-        if sources := subquery(node, self.scope).whole():
+        rows = subquery(node, self.scope)
+        if sources := rows.whole():
             self.add(sources, effect)
+            if len(rows.items) > 1:
+                self.add({flow.BUILT: Effect.transformation}, effect)
         else:
             self.add(self.scope.unnested_inside, max(effect, Effect.aggregation))
 
@@ -258,7 +313,7 @@ class _Walk:
         if isinstance(node.this, exp.Query):
             subquery(node.this, self.scope)
             self.add(self.scope.unnested_inside, max(effect, Effect.transformation))
-        else:
+        elif not self._apply_lambda(node, effect):
             self.operator(node, effect)
 
     def named_argument(self, node: exp.Expr, effect: Effect) -> None:
@@ -267,55 +322,86 @@ class _Walk:
             self.push([node.this], effect, Effect.transformation)
 
     def function(self, node: exp.Lambda, effect: Effect) -> None:
-        self._with_local_names(node.this, node.expressions, effect)
+        self.add(self._body(lambdas.Function(node.expressions, node.this), [], effect), effect)
 
-    def comprehension(self, node: exp.Comprehension, effect: Effect) -> None:
-        self.push([node.args["iterator"]], effect, Effect.transformation)
-        names = [node.expression, node.args.get("position")]
-        for part in (node.this, node.args.get("condition")):
-            self._with_local_names(part, [name for name in names if name], effect)
+    def _body(self, function: lambdas.Function, values: list[Sources], effect: Effect) -> Sources:
+        with lambdas.bound(function, values, self.scope):
+            return sources_of(function.body, self.scope, _for_operand(effect))
 
-    def _with_local_names(self, body: exp.Expr | None, names: list[Any], effect: Effect) -> None:
-        if body is not None:
-            inner = _Walk(self.scope)
-            inner.local_names = self.local_names | {self.scope.context.fold(name) for name in names}
-            self.add(inner.run(body, max(effect, Effect.transformation)), Effect.identity)
+    def _apply_lambda(self, node: exp.Expr, effect: Effect) -> bool:
+        """Of an array of built structs, a lambda's value has only the fields that it uses."""
+        if (call := lambdas.call_of(node)) is None:
+            return False
+        effect = max(effect, Effect.transformation)
+        arguments = [shaped(value, self.scope, _for_operand(effect)) for value in call.arguments]
+        values = call.elements(arguments)
+        first, *others = call.functions
+        passed = [argument for argument in arguments if not flow.holds_built(argument)]
+        if call.role in (lambdas.Role.keeps, lambdas.Role.finds):
+            passed = arguments
+        elif call.role is lambdas.Role.folds:
+            # With no initial value, the first element is the first accumulator.
+            passed += arguments[1:]
+            values = [{} if arguments[1:] else values[0], values[0]]
+        elif call.role is lambdas.Role.unknown:
+            passed, values = [flow.some_member(argument) for argument in arguments], []
+        result = self._body(first, values, effect)
+        if call.condition is not None:
+            self.add(self._body(first._replace(body=call.condition), values, effect), effect)
+        if call.role is lambdas.Role.folds and others:
+            result = self._body(others.pop(0), [flow.merged([result, *arguments[1:]])], effect)
+            passed = [] if flow.holds_built(arguments[0]) else arguments[:1]
+        for sources in (*passed, result, *(self._body(other, [], effect) for other in others)):
+            self.add(sources, effect)
+        return True
 
     def dot(self, node: exp.Dot, effect: Effect) -> None:
         """A field of a value, a function in a schema, or a method of a column."""
         member = node.expression
-        self.push(
-            [] if isinstance(member, exp.Star) else [member],
-            effect,
-            Effect.transformation,
-        )
-        path = _identifiers(node.this)
-        if not path:
-            if not self._pick_field(node, effect):
-                self.push([node.this], effect, Effect.transformation)
+        names = [self.scope.context.fold(part) for part in _identifiers(node.this)]
+        is_of_value = not names or self._is_column(names, member)
+        if is_of_value and self._apply_lambda(node, effect):
             return
-        names = [self.scope.context.fold(part) for part in path]
-        if names[0] not in self.local_names and self._is_column(names, member):
-            self.add(columns.qualified(self.scope, names), max(effect, Effect.transformation))
+        if not (names and isinstance(member, exp.Identifier)) and self._pick_field(node, effect):
+            return
+        if not isinstance(member, (exp.Star, exp.Identifier)):
+            self.push([member], effect, Effect.transformation)
+        if not names:
+            self.push([node.this], effect, Effect.transformation)
+        elif is_of_value:
+            value = columns.qualified(self.scope, names)
+            if isinstance(member, exp.Identifier):
+                value = flow.member(value, [self.scope.context.fold(member)])
+            self.add(value, max(effect, Effect.transformation))
 
     def subscript(self, node: exp.Expr, effect: Effect) -> None:
-        if not self._pick_field(node, effect):
+        if not (self._pick_field(node, effect) or self._apply_lambda(node, effect)):
             self.operator(node, effect)
 
     def _pick_field(self, node: exp.Expr, effect: Effect) -> bool:
         """A field of a struct that the query builds has only its own sources."""
-        parts = subscripts.operands(node)
-        if parts and self.local_names:
-            names = map(self.scope.context.fold, parts[0].find_all(exp.Identifier))
-            parts = parts if self.local_names.isdisjoint(names) else None
-        fields = self.scope.context.reader.members(parts[0], self.scope) if parts else None
-        sources = subscripts.picked(node, fields, self.scope) if fields else None
-        if sources is not None:
-            self.add(sources, max(effect, Effect.transformation))
-        return sources is not None
+        scope, value, may_be_field = self.scope, node, False
+        sources = None
+        while sources is None and (parts := subscripts.operands(value)):
+            if value is not node and _identifiers(value):
+                break
+            fields = scope.context.reader.members(parts[0], scope)
+            sources = subscripts.picked(value, fields, scope) if fields else None
+            if sources is None:
+                may_be_field |= subscripts.may_pick(value, parts[1], fields, scope)
+                if not isinstance(value, exp.Dot):
+                    self.push([parts[1]], effect, Effect.transformation)
+                value = parts[0]
+        if sources is None and value is node:
+            return False
+        if sources is None:
+            sources = shaped(value, scope, _for_operand(effect))
+        effect = max(effect, Effect.transformation)
+        self.add(flow.some_member(sources) if may_be_field else sources, effect)
+        return True
 
     def _is_column(self, names: list[str], member: exp.Expr) -> bool:
-        if not isinstance(member, exp.Func):
+        if not isinstance(member, exp.Func) or names[0] in self.scope.parameters:
             return True
         family = self.scope.dialect.family
         if family == "duckdb":
@@ -339,6 +425,11 @@ class _Walk:
         self.add(columns.by_number(self.scope, int(node.name)), effect)
 
 
+def _for_operand(effect: Effect) -> Effect:
+    """Being in an aggregate changes what a name means. Other effects can be applied afterwards."""
+    return effect if effect is Effect.aggregation else Effect.identity
+
+
 def _identifiers(node: exp.Expr) -> list[exp.Expr]:
     """The parts of a plain dotted name, or none if it is anything else."""
     parts: list[exp.Expr] = []
@@ -355,7 +446,9 @@ _Visitor = Callable[[_Walk, Any, Effect], None]
 # The first that matches is used.
 _VISITORS: tuple[tuple[tuple[type, ...], _Visitor], ...] = (
     ((exp.Column,), _Walk.column),
-    ((exp.Literal, exp.Identifier, exp.Var, exp.DataType, exp.JSONPath), _Walk.ignore),
+    ((exp.Identifier,), _Walk.identifier),
+    ((exp.Tuple, exp.Struct, exp.JSONObject), _Walk.row),
+    ((exp.Literal, exp.Var, exp.DataType, exp.JSONPath), _Walk.ignore),
     ((exp.NextValueFor, exp.SessionParameter, exp.WindowSpec), _Walk.ignore),
     ((exp.Paren, exp.Ordered, exp.Collate), _Walk.wrapper),
     ((exp.Alias,), _Walk.alias),
@@ -372,8 +465,9 @@ _VISITORS: tuple[tuple[tuple[type, ...], _Visitor], ...] = (
     ((exp.WithinGroup,), _Walk.within_group),
     ((exp.Kwarg, exp.PropertyEQ), _Walk.named_argument),
     ((exp.Lambda,), _Walk.function),
-    ((exp.Comprehension,), _Walk.comprehension),
     ((exp.Dot,), _Walk.dot),
+    (_JSON_PATHS, _Walk.json_path),
+    ((exp.GetExtract,), _Walk.get),
     ((exp.Bracket, exp.StructExtract), _Walk.subscript),
     ((exp.Parameter, exp.Placeholder), _Walk.variable),
     ((exp.PositionalColumn,), _Walk.position),

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from lineage_compat.sql.dialects import words
 from lineage_compat.sql.query import date_parts
-from lineage_compat.sql.syntax.calls import PLAIN_CALL
+from lineage_compat.sql.syntax.calls import METHOD, PLAIN_CALL
 
 _AGGREGATES = words(
     """
@@ -23,6 +23,22 @@ _AGGREGATES = words(
 _NAVIGATION = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
 # The first argument only chooses among the others.
 BRANCHES = words("IF IFF IIF NVL2 DECODE CHOOSE ELT")
+ZIPPERS = words("ZIP ARRAYS_ZIP LIST_ZIP ARRAYZIP")
+# Their arguments are names and values in turn.
+PAIR_BUILDERS = words(
+    """
+    NAMED_STRUCT OBJECT_CONSTRUCT OBJECT_CONSTRUCT_KEEP_NULL JSON_BUILD_OBJECT JSONB_BUILD_OBJECT
+    """
+)
+# Each takes the part of its first argument that a string names.
+PATH_READERS = words(
+    """
+    GET GET_PATH GET_IGNORE_CASE GET_JSON_OBJECT JSON_EXTRACT JSON_EXTRACT_SCALAR JSON_QUERY
+    JSON_EXTRACT_STRING JSON_EXTRACT_PATH JSON_EXTRACT_PATH_TEXT JSONB_EXTRACT_PATH JSON_VALUE
+    JSONB_EXTRACT_PATH_TEXT ARRAY_EXTRACT
+    """
+)
+STRUCT_BUILDERS = words("STRUCT STRUCT_PACK ROW TUPLE") | ZIPPERS
 
 
 def name_of(call: exp.Expr | None) -> str:
@@ -32,6 +48,14 @@ def name_of(call: exp.Expr | None) -> str:
     if isinstance(call, exp.OpenJSON):
         return "OPENJSON"
     return call.sql_name() if isinstance(call, exp.Func) else ""
+
+
+def method_of(node: exp.Expr) -> exp.Expr | None:
+    """The call in `value.f()`, whose value is `node.this`."""
+    if isinstance(node, exp.Dot):
+        return node.expression if isinstance(node.expression, exp.Func) else None
+    keys: list[exp.Expr] = node.expressions if isinstance(node, exp.Bracket) else []
+    return keys[1] if len(keys) == 2 and keys[0].name == METHOD else None
 
 
 def is_aggregate(call: exp.Expr) -> bool:

@@ -125,6 +125,8 @@ class Scope:
         """By the id of each node, which is kept alive. A struct's are asked for twice."""
         self.structs: dict[int, tuple[exp.Expr, Relation | None]] = {}
         """Likewise. Asking again at each level of nested subscripts would be exponential."""
+        self.parameters: dict[str, Sources] = {}
+        """Those of the lambdas around the expression being read."""
         self.clause = Clause.plain
         self.doubt = Doubt.none
         self.only_aggregates = False

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from lineage_compat.sql import flow
-from lineage_compat.sql.flow import Effect, Field, Item, Relation, Rest, Sources
+from lineage_compat.sql.flow import Field, Item, Relation, Rest, Sources
 from lineage_compat.sql.problems import Unreadable
 from lineage_compat.sql.query import columns
 from lineage_compat.sql.query.scope import Scope, Source
@@ -49,7 +49,7 @@ def members_of(value: Sources) -> list[Item]:
     """The fields of a struct."""
     if isinstance(value, flow.Struct):
         return value.members.items
-    return [Rest(shared=flow.merged([value], Effect.transformation))]
+    return [Rest(shared=flow.some_member(value))]
 
 
 def _of_source(source: Source) -> list[Item]:

@@ -5,21 +5,37 @@ from __future__ import annotations
 from sqlglot import exp
 
 from lineage_compat.sql import flow, limits
-from lineage_compat.sql.flow import Effect, Field, Item, Relation, Sources, Struct
-from lineage_compat.sql.query import columns, functions, subscripts
-from lineage_compat.sql.query.expressions import sources_of, subquery
+from lineage_compat.sql.dialects import words
+from lineage_compat.sql.flow import Effect, Field, Relation, Sources, Struct
+from lineage_compat.sql.query import columns, functions, lambdas, subscripts
+from lineage_compat.sql.query.expressions import shaped, sources_of, subquery
 from lineage_compat.sql.query.scope import Scope
 
+_BY_KEY = words("MAX_BY MIN_BY ARG_MAX ARG_MIN ARGMAX ARGMIN")
+# They compare whole structs, so every field steers each of the others.
+_COMPARERS = words(
+    "MAX MIN SORT_ARRAY ARRAY_SORT LIST_SORT LIST_REVERSE_SORT ARRAY_DISTINCT LIST_DISTINCT"
+)
+_KEEPERS = words(
+    """
+    ANY_VALUE ARBITRARY FIRST LAST FIRST_VALUE LAST_VALUE NTH_VALUE REVERSE ARRAY_REVERSE
+    LIST_REVERSE SLICE ARRAY_SLICE LIST_SLICE
+    """
+)
+_TAKERS = words(
+    """
+    EXPLODE UNNEST FLATTEN LIST_FIRST LIST_LAST ARRAY_FIRST ARRAY_LAST ELEMENT_AT TRY_ELEMENT_AT
+    LIST_ELEMENT ARRAYELEMENT
+    """
+)
 # Each gives its first argument's values, with this many more arrays around them.
 _COLLECTORS = {
-    **dict.fromkeys(("ARRAY_AGG", "COLLECT_LIST", "COLLECT_SET", "LIST"), 1),
-    **dict.fromkeys(("ANY_VALUE", "MAX_BY", "MIN_BY", "ARG_MAX", "ARG_MIN"), 0),
-    **dict.fromkeys(("EXPLODE", "UNNEST"), -1),
+    **dict.fromkeys(("ARRAY_AGG", "COLLECT_LIST", "COLLECT_SET", "LIST", "GROUPARRAY"), 1),
+    **dict.fromkeys(_BY_KEY | _COMPARERS | _KEEPERS, 0),
+    **dict.fromkeys(_TAKERS, -1),
 }
-_ZIPPERS = ("ZIP", "ARRAYS_ZIP")
-_BUILDERS = ("STRUCT", "STRUCT_PACK", "ROW", *_ZIPPERS)
-# Each gives one of its arguments, after this many conditions.
-_CHOOSERS = {"IF": 1, "COALESCE": 0, "IFNULL": 0}
+# Each gives one of its arguments, or their elements, after this many conditions.
+_CHOOSERS = {"IF": 1, "COALESCE": 0, "IFNULL": 0, "ARRAY_CONCAT": 0, "LIST_CONCAT": 0}
 _WRAPPERS = (exp.Paren, exp.Bracket, exp.IgnoreNulls, exp.Limit, exp.Order, exp.Explode)
 
 
@@ -46,7 +62,7 @@ def _members(node: exp.Expr, scope: Scope) -> Relation | None:
             return None  # Each link of a chain asks about the rest, which is quadratic.
         steps.append(node)
         node = inner
-    fields = None if isinstance(node, exp.Binary) else _built(node, scope)
+    fields = _built(node, scope)
     if fields is None:
         return None
     for step in reversed(steps):
@@ -59,6 +75,9 @@ def _members(node: exp.Expr, scope: Scope) -> Relation | None:
             fields = fields.at_depth(_depth_after(step, fields.depth))
     keys = (sources_of(key, scope) for step in steps for key in _keys(step))
     steering = flow.merged(keys, Effect.window)
+    for step in steps:
+        if functions.name_of(step) in _COMPARERS and (compared := _inside(step)):
+            flow.add(steering, sources_of(compared, scope), Effect.window)
     effect = (
         Effect.aggregation if any(map(functions.is_aggregate, steps)) else Effect.transformation
     )
@@ -70,9 +89,13 @@ def _inside(node: exp.Expr) -> exp.Expr | None:
     """The value that the node wraps, collects or picks from."""
     if parts := subscripts.operands(node):
         return parts[0]
+    if isinstance(node, exp.Window):
+        return None if node.args.get("alias") else node.this
     if not isinstance(node, _WRAPPERS) and functions.name_of(node) not in _COLLECTORS:
         return None
-    inner = node.expressions[:1] if isinstance(node, exp.Anonymous) else [node.this]
+    if functions.method_of(node) or lambdas.call_of(node):
+        return None
+    inner = node.expressions[:1] if isinstance(node, (exp.Anonymous, exp.List)) else [node.this]
     return inner[0] if inner else None
 
 
@@ -80,7 +103,7 @@ def _depth_after(step: exp.Expr, depth: int | None) -> int | None:
     change = _COLLECTORS.get(functions.name_of(step), 0)
     if isinstance(step, exp.Bracket):
         change = 0 if any(isinstance(key, exp.Slice) for key in step.expressions) else -1
-    elif step.args.get("count") or len(step.expressions) == 3:
+    elif functions.name_of(step) in _BY_KEY and len(list(step.iter_expressions())) == 3:
         change = 1  # `max_by(value, key, 3)` is an array.
     return None if depth is None or depth + change < 0 else depth + change
 
@@ -89,6 +112,8 @@ def _keys(step: exp.Expr) -> list[exp.Expr]:
     """What decides which of the structs is taken, or their order."""
     if isinstance(step, (exp.Order, exp.Bracket)):
         return list(step.expressions)
+    if isinstance(step, exp.Window):
+        return [key for key in (*step.args.get("partition_by", ()), step.args.get("order")) if key]
     operands: list[exp.Expr] = list(step.iter_expressions())
     return operands[1:] if isinstance(step, exp.Func) else []
 
@@ -101,13 +126,66 @@ def _of_branches(
     if fields is None:
         return None
     for value in others:
-        fields = flow.either(fields, with_members(value, sources_of(value, scope), scope))
+        other = shaped(value, scope)
+        fields = flow.either(fields, _in_order_of(fields, other, scope))
     steering = flow.merged((sources_of(test, scope) for test in conditions), Effect.conditional)
     items = [flow.through(item, Effect.identity, steering) for item in fields.items]
     return Relation(items).at_depth(fields.depth)
 
 
+def _in_order_of(fields: Relation, other: Sources, scope: Scope) -> Sources:
+    """DuckDB pairs the fields of two structs by name, where others go by position."""
+    if scope.dialect.family != "duckdb" or not isinstance(other, Struct):
+        return other
+    theirs = [other.members.known(field.name) if field.name else None for field in fields.fields]
+    if not all(theirs) or len(theirs) != len(other.members.items):
+        return other
+    return Struct(other, Relation([field for field in theirs if field]))
+
+
+def _after_lambda(call: lambdas.Call, scope: Scope) -> Relation | None:
+    """The fields of the structs that a lambda gives, or of those that it chooses among."""
+    if call.role not in (lambdas.Role.maps, lambdas.Role.keeps, lambdas.Role.finds):
+        return None
+    function, is_mapped = call.functions[0], call.role is lambdas.Role.maps
+    arrays = [shaped(argument, scope) for argument in call.arguments]
+    test = call.condition if is_mapped else function.body
+    with lambdas.bound(function, call.elements(arrays), scope):
+        fields = members(function.body if is_mapped else call.arguments[0], scope)
+        if fields is None:
+            return None
+        steering = sources_of(test, scope, Effect.conditional) if test else {}
+    change = {lambdas.Role.maps: 1, lambdas.Role.finds: -1}.get(call.role, 0)
+    depth = None if fields.depth is None or fields.depth + change < 0 else fields.depth + change
+    items = [flow.through(item, Effect.transformation, steering) for item in fields.items]
+    return Relation(items).at_depth(depth)
+
+
+def _of_subquery(node: exp.Expr, select: exp.Select, scope: Scope) -> Relation | None:
+    rows = subquery(node, scope)
+    tokens = scope.script.parser.subquery(select)
+    if tokens and tokens.sees("SELECT AS STRUCT"):
+        return rows.at_depth(0)
+    return _of_lone_column(rows)
+
+
+def _of_lone_column(rows: Relation) -> Relation | None:
+    value = rows.fields[0].sources if len(rows.items) == len(rows.fields) == 1 else None
+    return value.members if isinstance(value, Struct) else None
+
+
+def _in_array(fields: Relation | None) -> Relation | None:
+    return fields and fields.at_depth(None if fields.depth is None else fields.depth + 1)
+
+
 def _built(node: exp.Expr, scope: Scope) -> Relation | None:
+    if call := lambdas.call_of(node):
+        return _after_lambda(call, scope)
+    if isinstance(node, exp.Binary):
+        return None
+    if isinstance(node, exp.Identifier):
+        named = shaped(node, scope)
+        return named.members if isinstance(named, Struct) else None
     if isinstance(node, exp.Column) and not node.is_star:
         value = columns.resolve(scope, node)
         return value.members if isinstance(value, Struct) else None
@@ -120,18 +198,16 @@ def _built(node: exp.Expr, scope: Scope) -> Relation | None:
         values = arguments[tested:]
         return _of_branches(arguments[:tested], values, scope) if values else None
     if isinstance(node, exp.Subquery) and isinstance(node.this, exp.Select):
-        tokens = scope.script.parser.subquery(node.this)
-        is_struct = tokens and tokens.sees("SELECT AS STRUCT")
-        return subquery(node, scope).at_depth(0) if is_struct else None
+        return _of_subquery(node, node.this, scope)
     if isinstance(node, exp.Cast):
         return _as_typed(node, scope)
     if isinstance(node, exp.Array) and node.expressions:
-        if isinstance(node.expressions[0], exp.Query):
+        if len(node.expressions) == 1 and isinstance(node.expressions[0], exp.Query):
             rows = subquery(node.expressions[0], scope)
-            return rows.at_depth(1) if len(rows.items) > 1 else None
-        return _of_array([_fields(element, scope) for element in node.expressions])
+            return rows.at_depth(1) if len(rows.items) > 1 else _in_array(_of_lone_column(rows))
+        return _in_array(_of_branches([], node.expressions, scope))
     fields = _fields(node, scope)
-    return Relation([*fields]).at_depth(int(name in _ZIPPERS)) if fields else None
+    return Relation([*fields]).at_depth(int(name in functions.ZIPPERS)) if fields else None
 
 
 def _as_typed(cast: exp.Cast, scope: Scope) -> Relation | None:
@@ -154,22 +230,12 @@ def keys_and_values(node: exp.Expr, scope: Scope) -> list[Sources] | None:
     return [flow.merged(parts[::2]), flow.merged(parts[1::2])] if len(parts) > 1 else None
 
 
-def _of_array(elements: list[list[Field]]) -> Relation | None:
-    if not all(element and len(element) == len(elements[0]) for element in elements):
-        return None
-    items: list[Item] = [
-        Field(column[0].name, flow.merged(field.sources for field in column))
-        for column in zip(*elements, strict=True)
-    ]
-    return Relation(items).at_depth(1)
-
-
 def _fields(node: exp.Expr, scope: Scope) -> list[Field]:
     name, parts = functions.name_of(node), node.expressions
     if name == "NAMED_STRUCT" and isinstance(node, exp.Anonymous):
         pairs = zip(parts[::2], parts[1::2], strict=False)
-        return [Field(scope.context.fold(key), sources_of(value, scope)) for key, value in pairs]
-    if name not in _BUILDERS and not isinstance(node, exp.Tuple):
+        return [Field(scope.context.fold(key), _field_value(value, scope)) for key, value in pairs]
+    if name not in functions.STRUCT_BUILDERS and not isinstance(node, exp.Tuple):
         return []
     if any(part.is_star for part in parts):
         return []
@@ -184,5 +250,7 @@ def _field_value(part: exp.Expr, scope: Scope) -> Sources:
 def _field_name(part: exp.Expr, scope: Scope) -> str | None:
     if isinstance(part, exp.Alias):
         return scope.context.fold(part.args["alias"])
+    if isinstance(part, (exp.Identifier, exp.Dot)):
+        return scope.context.fold(part.expression or part)
     is_named = isinstance(part, (exp.PropertyEQ, exp.Column))
     return scope.context.fold(part.this) if is_named else None

@@ -16,6 +16,9 @@ _FIRST_FIELD = {"trino": 1, "duckdb": 1, "bigquery": 0, "generic": None}
 
 def operands(node: exp.Expr) -> tuple[exp.Expr, exp.Expr] | None:
     """The value and the key, if the node has a form that can pick a field."""
+    if method := functions.method_of(node):
+        is_extractor = functions.name_of(method) in _EXTRACTORS and len(method.expressions) == 1
+        return (node.this, method.expressions[0]) if is_extractor else None
     if isinstance(node, exp.Dot):
         is_field = isinstance(node.expression, (exp.Identifier, exp.Literal))
         return (node.this, node.expression) if is_field else None
@@ -41,13 +44,22 @@ def picked(node: exp.Expr, fields: Relation, scope: Scope) -> Sources | None:
             return flow.numbered_member(fields, int(name[1:]) - 1)
         return fields.column(name)
     first: int | None = 1
-    if isinstance(node, exp.Bracket):
+    if isinstance(node, exp.Bracket) and not functions.method_of(node):
         if fields.depth != 0 or scope.dialect.family not in _FIRST_FIELD:
             return None
         first = _first_number(node, scope)
     if first is None or not (isinstance(key, exp.Literal) and key.name.isdecimal()):
         return flow.gap("a struct's field")
     return flow.numbered_member(fields, int(key.name) - first)
+
+
+def may_pick(node: exp.Expr, key: exp.Expr, fields: Relation | None, scope: Scope) -> bool:
+    """Whether a node that `picked` can't settle could take a field, and not only an element."""
+    if not isinstance(node, exp.Bracket):
+        return True
+    if fields is not None and fields.depth:
+        return False
+    return key.is_string or (key.is_int and scope.dialect.family in _FIRST_FIELD)
 
 
 def _first_number(node: exp.Bracket, scope: Scope) -> int | None:

@@ -175,8 +175,10 @@ def _unnest(node: exp.Unnest, alias: str | None, names: list[str], scope: Scope)
         columns = pair
     elif isinstance(everything, flow.Struct) and len(everything.members.fields) == len(names) > 1:
         columns = [field.sources for field in everything.members.fields]
-    elif len(arrays) in (1, len(names)):
-        columns = arrays * (len(names) // len(arrays))
+    elif len(arrays) == len(names):
+        columns = arrays
+    elif len(arrays) == 1:
+        columns = [flow.some_member(everything)] * len(names)
     else:
         columns = [flow.gap(name) for name in names]
     return Source(Relation([*map(Field, names, columns), *extra]), alias)
@@ -235,6 +237,10 @@ def _generated(call: exp.Expr, alias: str | None, names: list[str], scope: Scope
         columns = ["pos"] * name.startswith("POS") + ["col", "key", "value"]
     if name.startswith("INLINE") and isinstance(arguments, flow.Struct):
         return Source(flow.renamed(arguments.members, names), alias)
+    if name.startswith("INLINE"):
+        arguments = flow.some_member(arguments)
+    elif name.startswith(("EXPLODE", "POSEXPLODE")):
+        arguments = flow.element(arguments)
     items: list[Item] = [Field(column, arguments) for column in columns]
     if items:
         return Source(Relation(items), alias)

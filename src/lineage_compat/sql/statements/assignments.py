@@ -121,12 +121,8 @@ def returned(clause: Cursor | None, target: Source, scope: Scope) -> Relation | 
     for alias in _row_versions(scope):
         scope.add(Source(target.relation, alias, target.table, needs_qualifier=True))
     listed = script.parser.select(clause.until("INTO", "BULK COLLECT"))
-    rows = Relation(select.select_list(listed.expressions, scope), set(scope.deciders))
-    reading = (Origin(target.table, None), EdgeKind.dataset)
-    if _holds_values_of(target.table, rows):
-        rows.deciders.add(reading)
-    else:
-        rows.deciders.discard(reading)
+    items = [_marked(item, target.table) for item in select.select_list(listed.expressions, scope)]
+    rows = Relation(items, scope.deciders - {(Origin(target.table, None), EdgeKind.dataset)})
     if script.dialect.family == "tsql" and clause.take("INTO"):
         table = script.catalog.find(clause.name())
         group = clause.group()
@@ -135,9 +131,15 @@ def returned(clause: Cursor | None, target: Source, scope: Scope) -> Relation | 
     return rows
 
 
-def _holds_values_of(table: Table, rows: Relation) -> bool:
-    """A column that can't be placed could be the table's."""
-    return any(not isinstance(origin, Origin) or origin.table is table for origin in rows.whole())
+def _marked(item: Item, table: Table) -> Item:
+    """Mark the table's own values. A column that can't be placed could be the table's."""
+    origins = (origin for origin in Relation([item]).whole() if origin != flow.BUILT)
+    if not any(not isinstance(origin, Origin) or origin.table is table for origin in origins):
+        return item
+    mark = flow.gap(flow.RETURNED, (table,))
+    if isinstance(item, Field) and isinstance(item.sources, flow.Struct):
+        return Field(item.name, flow.Struct({**item.sources, **mark}, item.sources.members))
+    return flow.through(item, flow.Effect.identity, mark)
 
 
 def _row_versions(scope: Scope) -> Iterator[str]:

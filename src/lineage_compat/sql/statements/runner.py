@@ -184,6 +184,7 @@ class Runner:
                 self.script.line = statement.token.line
                 with self._guard():
                     self._in_block(statement, Context(self.script, self))
+                self.script.end_statement()
 
     def _in_block(self, cursor: Cursor, context: Context) -> None:
         self._is_declaring &= cursor.word != "BEGIN"

@@ -67,9 +67,14 @@ def delete(cursor: Cursor, context: Context) -> Relation | None:
         *(rows.source_named(_without_star(name)) for name in names[1:]),
     ]
     rows.decide(chosen)
+    output = cursor.after("RETURNING") or output
+    if output and rows.is_whole_table and rows.target.table:
+        # What is returned is read after this write, and must still find the rows.
+        rows.is_whole_table = False
+        context.script.empty_after_statement(rows.target.table)
     for target in chosen:
         rows.write(target, [])
-    return assignments.returned(cursor.after("RETURNING") or output, rows.target, rows.scope)
+    return assignments.returned(output, rows.target, rows.scope)
 
 
 def _skip_modifiers(cursor: Cursor) -> None:

@@ -17,6 +17,8 @@ from lineage_compat.sql.syntax.cursor import Cursor
 
 PLAIN_CALL = "plain_call__"
 """Put before a function's name, so that sqlglot applies no rule of its own to the call."""
+METHOD = "\0method"
+"""The first of two subscripts, where the second is a method of the value before them."""
 
 _NEVER_FUNCTIONS = words(
     """

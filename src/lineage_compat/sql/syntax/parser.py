@@ -218,6 +218,11 @@ class Parser:
             if isinstance(error.__cause__, RecursionError):
                 raise RecursionError from None
             raise
+        except AttributeError as error:
+            # How sqlglot refuses a struct with a missing key, as in `{: 1}`.
+            if TokenType.L_BRACE not in kinds:
+                raise
+            raise Unreadable from error
         finally:
             _parsing.reset(marker)
         if len(trees) != 1 or trees[0] is None:

@@ -43,7 +43,7 @@ _BY_FAMILY: dict[str, tuple[tuple[str, Repair], ...]] = {
         ("FORMAT", clauses.output_format),
         ("WITH", dropping("WITH TOTALS")),
     ),
-    "duckdb": (("FROM JOIN", tables.location),),
+    "duckdb": (("FROM JOIN", tables.location), (".", values.chained_method)),
     "generic": (
         ("TOP", generic.top),
         ("CONVERT TRY_CONVERT", generic.convert),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlglot import Token, TokenType
 
 from lineage_compat.sql.dialects import words
-from lineage_compat.sql.syntax.calls import PLAIN_CALL
+from lineage_compat.sql.syntax.calls import METHOD, PLAIN_CALL
 from lineage_compat.sql.syntax.cursor import Cursor
 from lineage_compat.sql.syntax.repairs.shapes import (
     Replacement,
@@ -97,6 +97,16 @@ def method_call(here: Cursor) -> Replacement:
     is_method = here.peek(-1) in (")", "]") and here.peek(2) == "("
     here.at += 1
     return ["+"] if is_method else None
+
+
+def chained_method(here: Cursor) -> Replacement:
+    """As a subscript, DuckDB's `….f()` stays bound to the value that is its first argument."""
+    if here.peek(-1) not in (")", "]") or here.peek(2) != "(":
+        return None
+    ahead = Cursor(here.source, here.at + 2, here.end)
+    ahead.skip()
+    here.at += 1
+    return ["[", Token(TokenType.IDENTIFIER, METHOD), ",", here.up_to(ahead.at), "]"]
 
 
 def json_options(here: Cursor) -> Replacement:
