@@ -10,9 +10,9 @@ import report
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--airflow", nargs="+", default=["3.3", "2.10"], choices=["3.3", "2.10"])
-parser.add_argument("--repeats", type=int, default=3)
+parser.add_argument("--repeats", type=int, default=5)
 parser.add_argument("--tasks", type=int, default=10, help="the length of each chain")
-parser.add_argument("--only", nargs="+", choices=arms.ARMS, help="these arms, and no cold runs")
+parser.add_argument("--only", nargs="+", choices=arms.ARMS, help="these arms alone")
 parser.add_argument("--report-only", action="store_true", help="use the last run's measurements")
 options = parser.parse_args()
 
@@ -32,7 +32,7 @@ for version in options.airflow:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, helpers))},
             check=True,
         )
-    results[version] = report.medians(json.loads(output.read_text()))
+    results[version] = report.Results(json.loads(output.read_text()))
     print(f"\n### Airflow {version}\n\n{report.table(results[version])}")
 if not options.only:
     print(f"\n### Ratios\n\n{report.ratios(results)}")

@@ -7,12 +7,17 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 _AIRFLOW = ["apache-airflow", "apache-airflow-providers-postgres", "pytest"]
-# An installed plugin is imported even when it is off, so each tool gets an environment of its own.
+# An installed plugin is imported even when it is off, and each task reads the metadata of every
+# installed package. So an arm has what its user would install, and no more.
 PACKAGES = {
     "none": _AIRFLOW,
-    "ours": [*_AIRFLOW, "--editable", f"{ROOT}[openlineage,datahub]"],
+    "ours": [*_AIRFLOW, str(ROOT)],
+    "ours-openlineage": [*_AIRFLOW, f"{ROOT}[openlineage]"],
+    "ours-datahub": [*_AIRFLOW, f"{ROOT}[datahub]"],
     "provider": [*_AIRFLOW, "apache-airflow-providers-openlineage"],
     "datahub": [*_AIRFLOW, "acryl-datahub-airflow-plugin", "apache-airflow-providers-openlineage"],
+    "floor-openlineage": [*_AIRFLOW, "sqlglot", "openlineage-python"],
+    "floor-datahub": [*_AIRFLOW, "sqlglot", "acryl-datahub"],
 }
 PLUGIN_MODULES = {
     "ours": "lineage_compat.airflow_plugin",
@@ -26,21 +31,30 @@ class Arm:
     environment: str
     settings: dict = field(default_factory=dict)
     """`{url}` stands for the receiver."""
-    cold: bool = False
+    works: tuple = ("sql", "no_op", "cold")
+    floor: str = ""
+    """The backend of `plugins/floor.py`, which then stands in for a lineage tool."""
 
 
 _TRANSPORT = {"openlineage.transport": '{"type": "http", "url": "{url}"}'}
+_OPENLINEAGE = {**_TRANSPORT, "lineage_compat.plugins": "openlineage"}
 _PROVIDER = {**_TRANSPORT, "openlineage.disabled": False}
+_FORKED = ("sql", "no_op")
 ARMS = {
-    "no lineage": Arm("none", cold=True),
-    "ours, local": Arm("ours", {"lineage_compat.plugins": "local"}),
-    "ours, openlineage": Arm("ours", {"lineage_compat.plugins": "openlineage", **_TRANSPORT}, True),
-    "ours, datahub": Arm("ours", {"lineage_compat.plugins": "datahub"}, cold=True),
-    "provider": Arm("provider", _PROVIDER, cold=True),
-    "provider, in thread": Arm("provider", {**_PROVIDER, "openlineage.execute_in_thread": True}),
-    "DataHub's plugin": Arm(
-        "datahub", {"datahub.enabled": True, "openlineage.disabled": False}, True
+    "no lineage": Arm("none"),
+    "ours, local": Arm("ours", {"lineage_compat.plugins": "local"}, _FORKED),
+    "ours, openlineage": Arm("ours-openlineage", _OPENLINEAGE),
+    "ours, openlineage, no relay": Arm(
+        "ours-openlineage", {**_OPENLINEAGE, "lineage_compat.relay": False}, _FORKED
     ),
+    "ours, datahub": Arm("ours-datahub", {"lineage_compat.plugins": "datahub"}),
+    "provider": Arm("provider", _PROVIDER),
+    "provider, in thread": Arm(
+        "provider", {**_PROVIDER, "openlineage.execute_in_thread": True}, _FORKED
+    ),
+    "DataHub's plugin": Arm("datahub", {"datahub.enabled": True, "openlineage.disabled": False}),
+    "floor, openlineage": Arm("floor-openlineage", works=("sql", "cold"), floor="openlineage"),
+    "floor, datahub": Arm("floor-datahub", works=("sql", "cold"), floor="datahub"),
 }
 
 
@@ -53,5 +67,6 @@ def install(version):
     for environment, packages in PACKAGES.items():
         where = prefix(version, environment)
         subprocess.run(["uv", "venv", "-q", "--allow-existing", "-p", "3.11", where], check=True)
-        options = ["-q", "--compile-bytecode", "-p", where, "--constraints", pins]
+        options = ["-q", "--compile-bytecode", "-p", where, "--constraints", pins, "--exact"]
+        options += ["--reinstall-package", "lineage-compat"]
         subprocess.run(["uv", "pip", "install", *options, *packages], check=True)

@@ -1,9 +1,11 @@
 """One Airflow version's measurements, on a real scheduler. Runs in the `ours` environment."""
 
 import collections
+import contextlib
 import itertools
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -34,9 +36,7 @@ print("SECONDS", time.process_time() - began)
 """.format(runner="sdk.execution_time.task_runner" if IS_3 else "models.taskinstance")
 
 
-def seconds(process):
-    """A process's own CPU, and that of the children it has waited for."""
-    return sum(process.cpu_times()[:4])
+COLD_TASKS = 4
 
 
 class Bench:
@@ -47,74 +47,69 @@ class Bench:
         self.runs = collections.Counter()
         self.probe = deployment.home / "probe.jsonl"
 
-    def switch_to(self, name, cold):
-        arm = ARMS[name]
+    def switch_to(self, name):
+        arm, api = ARMS[name], self.deployment.api_server
         settings = {k: str(v).replace("{url}", self.receiver.url) for k, v in arm.settings.items()}
-        settings |= {"lineage_compat.enabled": True}
-        settings |= {"core.execute_tasks_new_python_interpreter": cold and not IS_3}
         self.deployment.prefix = prefix(self.version, arm.environment)
         self.deployment.restart_execution(
-            **as_variables(settings),
+            **as_variables(settings | {"lineage_compat.enabled": True}),
             OPENLINEAGE_DISABLED="false",
-            BENCH_COLD_ON_3="yes" * (cold and IS_3),
+            BENCH_FLOOR=arm.floor and f"{arm.floor} {self.receiver.url}",
+            BENCH_PID=str(os.getpid()),
+            BENCH_API_PIDS=" ".join(str(p.pid) for p in _family(api.pid)) if api else "",
         )
-        self.run("warm_up")
+        self.run("warm_up", 1)
 
-    def run(self, dag_id):
+    def run(self, dag_id, tasks):
+        self.probe.write_text("")
         self.runs[dag_id] += 1
         date = f"2025-03-01T{self.runs[dag_id] // 60:02}:{self.runs[dag_id] % 60:02}:00+00:00"
         self.deployment.trigger(dag_id, f"run{self.runs[dag_id]}", date)
         self.deployment.wait_for_runs(dag_id, self.runs[dag_id])
         assert self.deployment.sql("SELECT 1 FROM dag_run WHERE state = 'failed'") == []
-        # Until the last task has left and every background sender has finished.
-        busy = True
-        while busy:
-            before = self.counters()["children"], self.receiver.requests
-            time.sleep(1)
-            busy = (
-                self.counters()["children"] - before[0] > 0.02 or self.receiver.requests > before[1]
-            )
+        servers.wait_until(lambda: self.probe.read_text().count('"task"') == tasks, "the tasks")
+        # Until every background sender has finished.
+        before = None
+        while before != (before := (self.probe.stat().st_size, self.receiver.requests)):
+            time.sleep(0.6)
 
     def counters(self):
-        scheduler = psutil.Process(self.deployment.scheduler.pid)
-        children = [p for p in scheduler.children(recursive=True) if not self._parses_dags(p)]
-        threads = [t for t in scheduler.threads() if t.id != scheduler.pid]
-        api = self.deployment.api_server and psutil.Process(self.deployment.api_server.pid)
         log = self.deployment.postgres.log.read_text().splitlines()
         statements = (line for line in log if "statement:" in line or "execute " in line)
         return collections.Counter(
-            children=sum(map(_seconds_if_alive, children)),
-            threads=sum(thread.user_time + thread.system_time for thread in threads),
-            api=sum(map(_seconds_if_alive, [api, *api.children(recursive=True)])) if api else 0,
             queries=sum(not line.endswith(("BEGIN", "COMMIT", "ROLLBACK")) for line in statements),
             requests=self.receiver.requests,
             sent=sum(len(json.dumps(request.body)) for request in self.receiver.taken),
+            stored=self._stored(),
         )
 
-    @staticmethod
-    def _parses_dags(process):
-        try:
-            return "DagFileProcessor" in " ".join(process.cmdline())
-        except psutil.Error:
-            return True
+    def beside_the_loop(self):
+        """By pid, the CPU of the scheduler's other threads and of its child processes."""
+        scheduler, *children = _family(self.deployment.scheduler.pid)
+        loop = Path(f"/proc/{scheduler.pid}/task/{scheduler.pid}/schedstat").read_text()
+        spent = collections.Counter({scheduler.pid: _cpu(scheduler) - int(loop.split()[0]) / 1e9})
+        for child in children:
+            with contextlib.suppress(psutil.Error, OSError):
+                if "DagFileProcessor" not in " ".join(child.cmdline()):
+                    spent[child.pid] = _cpu(child)
+        return spent
 
     def measure(self, dag_id, tasks):
-        self.probe.write_text("")
-        stored_before, before = self._stored(), self.counters()
-        self.run(dag_id)
-        spent = self.counters()
-        spent.subtract(before)
+        counted_before, spent_before = self.counters(), self.beside_the_loop()
+        self.run(dag_id, tasks)
+        counted, spent = self.counters() - counted_before, self.beside_the_loop() - spent_before
         notes = collections.defaultdict(list)
         for note in map(json.loads, self.probe.read_text().splitlines()):
             notes[note["kind"]].append(note)
-        in_loop = sum(note["seconds"] for note in notes["scheduler_hook"])
+        # The worker has counted its own.
+        del spent[notes["task"][0]["pid"]]
+        shared = (spent.total() + sum(note["seconds"] for note in notes["scheduler_hook"])) / tasks
         return {
-            "cpu": (spent["children"] + spent["threads"] + spent["api"] + in_loop) / tasks,
-            "cpu_in_api": spent["api"] / tasks,
-            "delay": _middle(note["seconds"] for note in notes["delay"]),
-            "memory": _middle(_peak(task, notes) for task in notes["task_memory"]) / 1024,
-            **{name: spent[name] / tasks for name in ("queries", "requests", "sent")},
-            "stored": (self._stored() - stored_before) / tasks,
+            "cpu": [note["seconds"] + shared for note in notes["task"]],
+            "cpu_in_scheduler": [shared],
+            "delay": [note["seconds"] for note in notes["delay"]],
+            "memory": [_peak(task, notes) / 1024 for task in notes["task_memory"]],
+            **{name: [counted[name] / tasks] for name in ("queries", "requests", "sent", "stored")},
         }
 
     def _stored(self):
@@ -140,16 +135,14 @@ class Bench:
         return float(printed.partition("SECONDS")[2].split()[0])
 
 
-def _seconds_if_alive(process):
-    try:
-        return seconds(process)
-    except psutil.Error:
-        return 0
+def _family(pid):
+    process = psutil.Process(pid)
+    return [process, *process.children(recursive=True)]
 
 
-def _middle(values):
-    values = sorted(values)
-    return values[len(values) // 2]
+def _cpu(process):
+    """With that of the children it has waited for. Its own comes from Linux's exact clock."""
+    return time.clock_gettime(~process.pid << 3 | 2) + sum(process.cpu_times()[2:4])
 
 
 def _peak(task, notes):
@@ -182,7 +175,10 @@ def main(version, output, repeats, tasks, only):
             "scheduler.job_heartbeat_sec": 5,
         }
         steady |= {"workers.min_heartbeat_interval": 5, "workers.socket_cleanup_timeout": 60}
-        deployment.sandbox.environment |= as_variables(steady) | {"BENCH_TASKS": str(tasks)}
+        deployment.sandbox.environment |= as_variables(steady)
+        deployment.sandbox.environment.update(
+            BENCH_TASKS=str(tasks), BENCH_COLD_TASKS=str(COLD_TASKS)
+        )
         deployment.start(["sql", "no_op"], triggerer=False)
         deployment.api(
             "POST", "/connections", {"connection_id": "shop", **postgres.connection("shop")}
@@ -190,18 +186,17 @@ def main(version, output, repeats, tasks, only):
         bench = Bench(version, deployment, receiver)
         for repeat in range(repeats):
             # Another order each time, so that no arm always follows the same one.
-            for name in names[repeat:] + names[:repeat]:
-                for cold in (False, True) if ARMS[name].cold and not only else (False,):
-                    bench.switch_to(name, cold)
-                    for dag_id, count in (
-                        [("cold", 3)] if cold else [("sql", tasks), ("no_op", tasks)]
-                    ):
-                        rows.append({"arm": name, "work": dag_id, **bench.measure(dag_id, count)})
-                        sends = name not in ("no lineage", "ours, local")
-                        assert (rows[-1]["requests"] > 0) == sends, f"{name} is not at work"
-                        print(version, json.dumps(rows[-1]), file=sys.stderr)
+            for name in random.Random(repeat).sample(names, len(names)):
+                bench.switch_to(name)
+                for work in ARMS[name].works:
+                    row = bench.measure(work, COLD_TASKS if work == "cold" else tasks)
+                    rows.append({"repeat": repeat, "arm": name, "work": work, **row})
+                    sends = name not in ("no lineage", "ours, local")
+                    assert (row["requests"][0] > 0) == sends, f"{name} is not at work"
+                    print(version, repeat, name, work, f"{min(row['cpu']):.3f} s", file=sys.stderr)
             rows += (
-                {"arm": e, "work": "import", "cpu": bench.import_time(e)} for e in PLUGIN_MODULES
+                {"repeat": repeat, "arm": e, "work": "import", "cpu": [bench.import_time(e)]}
+                for e in PLUGIN_MODULES
             )
         assert deployment.internal_errors() == []
     Path(output).write_text(json.dumps(rows))

@@ -1,36 +1,47 @@
 """Measurements as Markdown tables and a chart."""
 
 import collections
+import random
 import statistics
+from typing import NamedTuple
 
 from arms import ARMS
 
 BASELINE = "no lineage"
-PEERS = {"openlineage": "provider", "datahub": "DataHub's plugin"}
+PROVIDER, IN_THREAD, DATAHUB = "provider", "provider, in thread", "DataHub's plugin"
+_RESAMPLINGS = 400
 
 
-def medians(rows):
-    """For each arm and kind of work, the median of each measure over the repeats."""
-    values = collections.defaultdict(list)
-    for row in rows:
-        for measure in row.keys() - {"arm", "work"}:
-            values[row["arm"], row["work"], measure].append(row[measure])
-    spreads = {("spread", work, "cpu"): _spread(values, work) for work in ("sql", "no_op", "cold")}
-    return {key: statistics.median(found) for key, found in values.items()} | spreads
+class Results:
+    def __init__(self, rows):
+        self._rows = rows
+        self._samples = collections.defaultdict(list)
+        for row in rows:
+            for measure in row.keys() - {"repeat", "arm", "work"}:
+                self._samples[row["arm"], row["work"], measure] += row[measure]
 
+    def has(self, arm, work):
+        return (arm, work, "cpu") in self._samples
 
-def _spread(values, work):
-    """How far an arm's repeats typically lie apart."""
-    repeats = [
-        found for (_, kind, measure), found in values.items() if (kind, measure) == (work, "cpu")
-    ]
-    return statistics.median([max(found) - min(found) for found in repeats] or [0])
+    def whole(self, arm, work, measure="cpu"):
+        """A machine's neighbours only ever add time, so of times it is the lowest decile."""
+        samples = sorted(self._samples.get((arm, work, measure), [0]))
+        is_time = measure in ("cpu", "delay")
+        return samples[len(samples) // 10] if is_time else statistics.median(samples)
 
+    def added(self, arm, work, measure="cpu"):
+        return self.whole(arm, work, measure) - self.whole(BASELINE, work, measure)
 
-def added(result, arm, work, measure="cpu"):
-    if (arm, work, measure) not in result:
-        return None
-    return result[arm, work, measure] - result.get((BASELINE, work, measure), 0)
+    def interval(self, figure):
+        """Where 90% of `figure(results)` fall when the repeats are drawn again."""
+        repeats = collections.defaultdict(list)
+        for row in self._rows:
+            repeats[row["repeat"]].append(row)
+        draw = random.Random(0)
+        draws = (draw.choices([*repeats.values()], k=len(repeats)) for _ in range(_RESAMPLINGS))
+        found = [figure(Results([row for rows in drawn for row in rows])) for drawn in draws]
+        cuts = statistics.quantiles(found, n=20)
+        return cuts[0], cuts[-1]
 
 
 _COLUMNS = [
@@ -49,22 +60,21 @@ def _markdown(heading, rows):
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)
 
 
-def table(result):
+def table(results):
     def cell(arm, work, measure, scale, digits):
-        if (arm, work, measure) not in result:
+        if not results.has(arm, work):
             return ""
         if arm == BASELINE:
-            return f"{result[arm, work, measure] * scale:.{digits}f}"
-        return f"{added(result, arm, work, measure) * scale:+.{digits}f}"
+            return f"{results.whole(arm, work, measure) * scale:.{digits}f}"
+        return f"{results.added(arm, work, measure) * scale:+.{digits}f}"
 
-    arms = [arm for arm in ARMS if (arm, "sql", "cpu") in result]
+    arms = [arm for arm in ARMS if results.has(arm, "sql")]
     rows = [[arm, *(cell(arm, *column[1:]) for column in _COLUMNS)] for arm in arms]
-    spreads = [f"{result['spread', work, 'cpu'] * 1000:.0f}" for _, work, *_ in _COLUMNS[:3]]
-    rows.append(["*spread of repeats*", *spreads, *[""] * (len(_COLUMNS) - 3)])
     imports = (
-        f"{arm} {cpu * 1000:.0f} ms" for (arm, work, _), cpu in result.items() if work == "import"
+        f"{tool} {results.whole(tool, 'import') * 1000:.0f} ms"
+        for tool in ("ours", "provider", "datahub")
     )
-    stored = result.get(("ours, local", "sql", "stored"), 0) / 1000
+    stored = results.whole("ours, local", "sql", "stored") / 1000
     return (
         _markdown(["", *(column[0] for column in _COLUMNS)], rows)
         + f"\n\nImporting the plugin: {', '.join(imports)}. "
@@ -72,74 +82,71 @@ def table(result):
     )
 
 
-def _comparisons():
-    for sink, peer in PEERS.items():
-        yield f"CPU of a SQL task, against {peer}", 0.2, f"ours, {sink}", [peer], "sql", "cpu"
-    for work, title in (("sql", "SQL"), ("no_op", "no-op")):
-        in_thread = ["provider, in thread"]
-        yield (
-            f"CPU of a {title} task, against the provider in a thread",
-            1,
-            "ours, openlineage",
-            in_thread,
-            work,
-            "cpu",
-        )
-    yield "Start delay, against provider", 0.1, "ours, openlineage", ["provider"], "sql", "delay"
-    for sink, peer in PEERS.items():
-        yield f"CPU in a cold process, against {peer}", 0.5, f"ours, {sink}", [peer], "cold", "cpu"
-    yield "Importing the plugin, against provider", 0.1, "ours", ["provider"], "import", "cpu"
-    yield (
-        "Memory, against the better peer",
-        0.5,
-        "ours, openlineage",
-        PEERS.values(),
-        "sql",
-        "memory",
-    )
+class Goal(NamedTuple):
+    title: str
+    bar: float
+    ours: str
+    peers: tuple
+    work: str
+    measure: str = "cpu"
+
+    @property
+    def floor(self):
+        return self.ours.replace("ours", "floor")
+
+    def ratio(self, results, arm):
+        theirs = min(results.added(peer, self.work, self.measure) for peer in self.peers)
+        return results.added(arm, self.work, self.measure) / theirs
 
 
-def ratios(results):
-    def cell(result, goal, ours, peers, work, measure):
-        theirs = [added(result, peer, work, measure) for peer in peers]
-        if None in theirs:
-            return ""
-        # A ratio to something that can't be told from the noise says nothing.
-        if min(theirs) <= result.get(("spread", work, measure), 0):
-            return "within the noise"
-        ratio = added(result, ours, work, measure) / min(theirs)
-        return (
-            f"{ratio:.2f}"
-            if 0 <= ratio <= goal or min(theirs) > 0 > ratio
-            else f"**{ratio:.2f}, missed**"
-        )
+_OL, _DH, _BOTH = "ours, openlineage", "ours, datahub", (PROVIDER, DATAHUB)
+_GOALS = [
+    Goal("SQL task's CPU, to the provider's", 0.2, _OL, (PROVIDER,), "sql"),
+    Goal("SQL task's CPU, to DataHub's", 0.2, _DH, (DATAHUB,), "sql"),
+    Goal("SQL task's CPU, to the provider's in a thread", 1, _OL, (IN_THREAD,), "sql"),
+    Goal("No-op task's CPU, to the provider's in a thread", 1, _OL, (IN_THREAD,), "no_op"),
+    Goal("Start delay, to the provider's", 0.1, _OL, (PROVIDER,), "sql", "delay"),
+    Goal("Cold CPU, to the provider's", 0.5, _OL, (PROVIDER,), "cold"),
+    Goal("Cold CPU, to DataHub's", 0.5, _DH, (DATAHUB,), "cold"),
+    Goal("Import, to the provider's", 0.1, "ours", (PROVIDER,), "import"),
+    Goal("Memory with openlineage, to the better peer's", 0.5, _OL, _BOTH, "sql", "memory"),
+    Goal("Memory with datahub, to the better peer's", 0.5, _DH, _BOTH, "sql", "memory"),
+]
+
+
+def ratios(results_by_version):
+    def cells(results, goal):
+        if not all(results.has(peer, goal.work) for peer in goal.peers):
+            return ["", ""]
+        ratio = goal.ratio(results, goal.ours)
+        low, high = results.interval(lambda drawn: goal.ratio(drawn, goal.ours))
+        shown = f"{ratio:.2f}" if ratio <= goal.bar else f"**{ratio:.2f}**"
+        has_floor = results.has(goal.floor, goal.work)
+        floor = f"{goal.ratio(results, goal.floor):.2f}" if has_floor else ""
+        return [f"{shown} ({low:.2f} to {high:.2f})", floor]
 
     rows = [
-        [title, f"{rest[0]:g}", *(cell(result, *rest) for result in results.values())]
-        for title, *rest in _comparisons()
+        [goal.title, f"{goal.bar:g}"]
+        + [cell for results in results_by_version.values() for cell in cells(results, goal)]
+        for goal in _GOALS
     ]
-    return _markdown(["What we add, over what the peer adds", "Goal", *results], rows)
+    headings = (heading for version in results_by_version for heading in (version, "floor"))
+    return _markdown(["What we add, over what a peer adds", "Goal", *headings], rows)
 
 
-def chart(results, path):
-    """Of the versions whose differences stand out from the noise."""
+def chart(results_by_version, path):
     from matplotlib.figure import Figure
 
-    results = {
-        version: result
-        for version, result in results.items()
-        if added(result, "provider", "sql") > result["spread", "sql", "cpu"]
-    }
-    figure = Figure(figsize=(7, 2.8), layout="constrained")
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
     figure.suptitle("CPU that lineage adds to a small SQL task, in milliseconds")
-    panels = figure.subplots(1, len(results), sharex=True, squeeze=False)[0]
-    for axes, (version, result) in zip(panels, results.items(), strict=True):
-        arms = [arm for arm in ARMS if arm != BASELINE and (arm, "sql", "cpu") in result]
+    panels = figure.subplots(1, len(results_by_version), sharex=True, squeeze=False)[0]
+    for axes, (version, results) in zip(panels, results_by_version.items(), strict=True):
+        arms = [a for a in ARMS if a != BASELINE and not ARMS[a].floor and results.has(a, "sql")]
         colours = ["#1f6feb" if arm.startswith("ours") else "#8b949e" for arm in arms]
-        bars = axes.barh(arms, [added(result, arm, "sql") * 1000 for arm in arms], color=colours)
+        bars = axes.barh(arms, [results.added(arm, "sql") * 1000 for arm in arms], color=colours)
         axes.bar_label(bars, fmt="%.0f", padding=3)
         axes.set_title(f"Airflow {version}")
         axes.invert_yaxis()
         axes.margins(x=0.12)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=110)
+    figure.savefig(path, dpi=100)

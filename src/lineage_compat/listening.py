@@ -54,7 +54,7 @@ def shared_hooks(translator: Callable[[], Translator], stopping: Callable[[], No
             is_scheduler = text(component, "job_type") == "SchedulerJob"
             if is_first and (is_scheduler or sys.argv[1:2] == ["scheduler"]):
                 translator().tracker.preload()
-                translator().tracker.serve()
+                translator().tracker.relay()
 
     def before_stopping(component: Any) -> None:
         with guarded("stopping"):
@@ -68,12 +68,17 @@ def shared_hooks(translator: Callable[[], Translator], stopping: Callable[[], No
 
 
 def listener_module(
-    name: str, specs: Iterable[ModuleType], candidates: Iterable[Hook]
+    name: str,
+    specs: Iterable[ModuleType],
+    candidates: Iterable[Hook],
+    translator: Callable[[], Translator],
 ) -> ModuleType:
     """For each hook that this Airflow has, the candidate that takes the most of its arguments.
 
     An argument that the spec lacks fails registration, and before pluggy 1.7 one with a default
     never gets its value, so no one signature serves. Airflow 2.4 takes only a module.
+
+    The module also has `preload()`, for a parent in which Airflow fires no hook.
     """
     offered = {
         hook: _arguments(function)
@@ -81,7 +86,13 @@ def listener_module(
         for hook, function in vars(spec).items()
         if hasattr(function, "airflow_spec")
     }
+
+    def preload() -> None:
+        with guarded("starting up"):
+            translator().tracker.preload()
+
     module = ModuleType(name)
+    vars(module)["preload"] = preload
     for hook, function in sorted(candidates, key=lambda pair: len(_arguments(pair[1]))):
         if hook in offered and _arguments(function) <= offered[hook]:
             # First, so that a slow listener can't use up the time in which an end must be stored,

@@ -17,7 +17,7 @@ Wrapper = Callable[[Callable[..., Any], Any, tuple[Any, ...], dict[str, Any]], A
 """Called with the original (bound, if a method), the instance, the arguments and keywords."""
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Patch:
     module: str
     attribute: str
@@ -33,8 +33,10 @@ _undo: dict[Patch, Callable[[], None]] = {}
 def apply(patches: Iterable[Patch]) -> None:
     """Patch each module now if it is loaded, or else when someone imports it. Imports nothing."""
     for patch in patches:
+        if patch in _wanted:
+            continue
         _wanted.add(patch)
-        if patch not in _undo and patch not in _awaiting_import:
+        if patch not in _awaiting_import:
             _awaiting_import.add(patch)
             wrapt.register_post_import_hook(functools.partial(_on_import, patch), patch.module)
 

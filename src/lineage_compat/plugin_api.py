@@ -106,6 +106,13 @@ class Hooks:
         """Called once a process, on the main thread, before any event."""
 
     @_hookspec
+    def allows_relay(self) -> bool | None:
+        """Give True if a scheduler may send for the tasks that it forks. Asked after `setup`.
+
+        Those tasks then don't load you, and what you log goes to the scheduler's log.
+        """
+
+    @_hookspec
     def on_task_event(self, event: TaskEvent) -> None:
         """Take the start or the end of an attempt."""
 

@@ -4,6 +4,7 @@ import collections
 import json
 
 import attrs
+import psutil
 import pytest
 
 from deployments import IS_3, as_variables
@@ -132,10 +133,27 @@ def test_a_plugin_is_set_up_once_a_process_and_reads_connections_only_in_tasks(d
     assert "shop" in by_pid.values()
 
 
-def test_the_scheduler_preloads_once_and_no_task_does(deployment):
+def test_each_long_lived_parent_preloads_once_and_its_tasks_inherit_that(deployment):
     deployment.settled_events("variables")
     commands = sorted((deployment.home / "preloads").read_text().split())
-    assert commands == ["scheduler"]
+    assert commands == [*["celery", "celery"] * deployment.is_celery, "scheduler"]
+    set_ups = [line.split() for line in (deployment.home / "inherited").read_text().splitlines()]
+    # Only a task can read the connection.
+    in_tasks = {parent for database, parent in set_ups if database == "shop"}
+    assert in_tasks == {"celery" if deployment.is_celery else "scheduler"}
+
+
+def test_a_scheduler_sends_for_its_own_tasks_and_nothing_is_lost(deployment):
+    def lines(name):
+        return (deployment.home / name).read_text().splitlines()
+
+    ids = {event.id for event in task_events(deployment.settled_events("retries"))}
+    wait_until(lambda: ids <= set(lines("relayed_events")), "the relayed events")
+    # Those that have ended, and so have had every chance to set the plugin up.
+    tasks = {line.split()[0] for line in lines("set_ups") if line.endswith(" shop")}
+    ended = {pid for pid in tasks if not psutil.pid_exists(int(pid))}
+    spared = ended - set(lines("relayed_set_ups"))
+    assert bool(spared) != deployment.is_celery
 
 
 @from_3_1

@@ -30,7 +30,11 @@ def tasks(count):
 LENGTH = int(os.environ["BENCH_TASKS"])
 EVERY = {"start_date": datetime(2025, 1, 1), "schedule": None}
 
-for name, length in (("sql", LENGTH), ("warm_up", 1), ("cold", 3)):
+for name, length in (
+    ("sql", LENGTH),
+    ("warm_up", 1),
+    ("cold", int(os.environ["BENCH_COLD_TASKS"])),
+):
     with DAG(name, **EVERY):
         chain(*(SQLExecuteQueryOperator(task_id=t, conn_id="shop", sql=SQL) for t in tasks(length)))
 

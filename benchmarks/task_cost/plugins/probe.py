@@ -1,14 +1,26 @@
 """An Airflow plugin, the same in every arm, that writes what each process spent."""
 
+import functools
+import gc
 import json
 import os
+import resource
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
+import airflow
 from airflow.listeners import hookimpl
 from airflow.plugins_manager import AirflowPlugin
+
+IS_3 = airflow.__version__ >= "3"
+
+
+def _is_the_scheduler():
+    """Its forks have its command line too, and run this file again."""
+    return "scheduler" in sys.argv and str(os.getppid()) == os.environ.get("BENCH_PID")
 
 
 def _note(**facts):
@@ -25,6 +37,15 @@ def _note_memory(kind):
 def _exit_noting_memory(status, original=os._exit):
     _note_memory("fork_memory")
     original(status)
+
+
+@hookimpl(hookwrapper=True)
+def on_starting():
+    """We freeze the scheduler's heap, so every arm does: that saving is not lineage's."""
+    yield
+    if _is_the_scheduler():
+        gc.collect()
+        gc.freeze()
 
 
 @hookimpl(hookwrapper=True)
@@ -57,17 +78,62 @@ def on_dag_run_success():
     yield from _in_the_schedulers_loop()
 
 
-def _run_in_a_new_interpreter(workload, **_):
-    """The command of the Kubernetes executor's pods."""
-    module = "airflow.sdk.execution_time.execute_workload"
-    command = [sys.executable, "-m", module, "--json-string", workload.model_dump_json()]
-    return subprocess.run(command, check=True).returncode
+def _cpu_so_far():
+    """Of this worker, the processes that it has waited for, and the API server."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    # Linux's id for the CPU clock of another process.
+    clocks = [~int(pid) << 3 | 2 for pid in os.environ["BENCH_API_PIDS"].split()]
+    api = sum(map(time.clock_gettime, clocks))
+    return time.process_time() + children.ru_utime + children.ru_stime + api
 
 
-if os.environ.get("BENCH_COLD_ON_3") and "scheduler" in sys.argv:
+def _counted(run_task):
+    @functools.wraps(run_task)
+    def counted(*arguments, **keywords):
+        before = _cpu_so_far()
+        try:
+            return run_task(*arguments, **keywords)
+        finally:
+            _note(kind="task", seconds=_cpu_so_far() - before)
+
+    return counted
+
+
+def _run_as_in_a_pod(command):
+    """A new interpreter, with a disk of its own."""
+    with tempfile.TemporaryDirectory() as directory:
+        variables = os.environ | {"AIRFLOW__LINEAGE_COMPAT__DIRECTORY": directory}
+        return subprocess.run(command, env=variables, check=True).returncode
+
+
+def _count_tasks_on_3():
     from airflow.executors.base_executor import BaseExecutor
 
-    BaseExecutor.run_workload = staticmethod(_run_in_a_new_interpreter)
+    def run(workload, in_a_fork=BaseExecutor.run_workload, **keywords):
+        if workload.ti.dag_id != "cold":
+            return in_a_fork(workload, **keywords)
+        module = "airflow.sdk.execution_time.execute_workload"
+        order = workload.model_dump_json()
+        return _run_as_in_a_pod([sys.executable, "-m", module, "--json-string", order])
+
+    BaseExecutor.run_workload = staticmethod(_counted(run))
+
+
+def _count_tasks_on_2():
+    from airflow.executors.local_executor import LocalWorkerBase
+    from airflow.utils.state import TaskInstanceState
+
+    def run(worker, command, in_a_fork=LocalWorkerBase._execute_work_in_fork):
+        if command[3] != "cold":
+            return in_a_fork(worker, command)
+        _run_as_in_a_pod(command)
+        return TaskInstanceState.SUCCESS
+
+    LocalWorkerBase._execute_work_in_fork = _counted(run)
+
+
+if _is_the_scheduler():
+    (_count_tasks_on_3 if IS_3 else _count_tasks_on_2)()
 
 
 class Probe(AirflowPlugin):

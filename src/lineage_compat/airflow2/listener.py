@@ -8,6 +8,7 @@ import sys
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from lineage_compat import collector
 from lineage_compat.airflow2 import RELEASE
 from lineage_compat.airflow2.watcher import Watcher
 from lineage_compat.guard import guarded
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 def build(options: Options, setting: ReadSetting) -> ModuleType:
     @functools.cache
     def translator() -> Translator:
-        from lineage_compat.airflow2.translator import Translator
+        with collector.paused():
+            from lineage_compat.airflow2.translator import Translator
 
         return Translator(options, setting, watcher)
 
@@ -53,4 +55,5 @@ def build(options: Options, setting: ReadSetting) -> ModuleType:
     ]
     package = "airflow.listeners.spec"
     parts = ("",) if RELEASE < (2, 5) else (".taskinstance", ".dagrun", ".lifecycle")
-    return listener_module(__name__, [importlib.import_module(package + p) for p in parts], hooks)
+    specs = [importlib.import_module(package + part) for part in parts]
+    return listener_module(__name__, specs, hooks, translator)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import sys
 from typing import Any
@@ -71,6 +72,7 @@ def _secret_patterns() -> list[str]:
     return [pattern for find in finders if find for pattern in list(find().patterns)]
 
 
+@functools.cache
 def _stats() -> Any:
     name = "airflow.stats" if RELEASE < (3, 2) else "airflow.sdk.observability.stats"
     module = importlib.import_module(name)

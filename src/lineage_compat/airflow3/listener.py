@@ -7,6 +7,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from lineage_compat import collector
 from lineage_compat.airflow3 import RELEASE
 from lineage_compat.guard import guarded
 from lineage_compat.listening import listener_module, shared_hooks
@@ -22,7 +23,8 @@ _TASK_SPECS = _CORE_SPECS if RELEASE < (3, 2) else "airflow._shared.listeners.sp
 def build(options: Options, setting: ReadSetting) -> ModuleType:
     @functools.cache
     def translator() -> Translator:
-        from lineage_compat.airflow3.translator import Translator
+        with collector.paused():
+            from lineage_compat.airflow3.translator import Translator
 
         return Translator(options, setting)
 
@@ -53,4 +55,4 @@ def build(options: Options, setting: ReadSetting) -> ModuleType:
         *shared_hooks(translator, stopping),
     ]
     specs = (f"{_TASK_SPECS}.taskinstance", f"{_TASK_SPECS}.lifecycle", f"{_CORE_SPECS}.dagrun")
-    return listener_module(__name__, map(importlib.import_module, specs), hooks)
+    return listener_module(__name__, map(importlib.import_module, specs), hooks, translator)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -115,6 +116,7 @@ def _triggers(run: object) -> tuple[AssetTrigger, ...]:
     return reading.read_triggers(_load(run, "consumed_asset_events"))
 
 
+@functools.cache
 def _base_url() -> str:
     return (conf.get("api", "base_url", fallback=None) or "http://localhost:8080").rstrip("/")
 

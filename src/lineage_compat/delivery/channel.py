@@ -8,11 +8,11 @@ import threading
 import time
 
 from lineage_compat.delivery import forks
-from lineage_compat.delivery.backoff import SHORTEST_PAUSE
+from lineage_compat.delivery.backoff import SHORTEST_PAUSE, Backoff
 from lineage_compat.delivery.courier import Courier, Failure, hook_for
 from lineage_compat.delivery.entries import Entry, listing
 from lineage_compat.delivery.handover import hand_over
-from lineage_compat.delivery.outbox import Outbox
+from lineage_compat.delivery.outbox import FEW, Outbox
 from lineage_compat.delivery.pending import Pending
 from lineage_compat.delivery.plugins import Plugin
 from lineage_compat.delivery.reasons import Reasons
@@ -32,22 +32,19 @@ _SERVE_EVERY_SECONDS = 5.0
 _STUCK_SECONDS = 300.0
 _SHORTEST_POLL_SECONDS = 0.01
 _LONGEST_POLL_SECONDS = 0.5
+_NOT_IN_METRICS = re.compile(r"[^\w-]", re.ASCII)
 
 
 class Channel:
-    """`plugin` is None if it could not be loaded or set up here: its events are only kept."""
+    """Until it is given its plugin, which may never happen here, its events are only kept."""
 
-    def __init__(self, name: str, plugin: Plugin | None, options: Options, reasons: Reasons):
+    def __init__(self, name: str, options: Options, reasons: Reasons):
         self.name = name
         self.pending = Pending(Outbox(options.directory, name), options)
-        self._plugin = plugin
+        self.plugin: Plugin | None = None
         self._options = options
         self._reasons = reasons
-        self._rounds = None
-        if plugin:
-            courier = Courier(plugin, self.pending.outbox, reasons)
-            courier.known = self.pending.events
-            self._rounds = Rounds(courier, self.pending)
+        self._rounds: Rounds | None = None
         self._sender = Sender(name, self._send, self._sending_failed)
         self._uploader = Sender(f"{name}-handover", self._upload, self._uploading_failed)
         self._leftovers: list[Entry] = []
@@ -55,17 +52,31 @@ class Channel:
         self._finishing = False
         self._patience = 0.0
         self._backlog_until = 0.0
+        self._backlog_due = 0.0
+        self._asked_for: collections.deque[str] = collections.deque(maxlen=FEW)
         self._poll = _SHORTEST_POLL_SECONDS
         self._reported: collections.Counter[str] = collections.Counter()
         self._reported_seconds = 0.0
 
+    def use(self, plugin: Plugin) -> None:
+        self.plugin = plugin
+        courier = Courier(plugin, self.pending.outbox, self._reasons)
+        courier.known = self.pending.events
+        self._rounds = Rounds(courier, self.pending)
+
     def add(self, name: str, content: bytes, event: Event) -> OSError | None:
-        if self._plugin and not self._plugin.implements(hook_for(event)):
+        if self.plugin and not self.plugin.implements(hook_for(event)):
             return None
-        refusal = self.pending.add(name, content, event, follow=not self._serving)
-        if refusal and not self._plugin:
-            self.pending.log(self.pending.in_memory())
-        return refusal
+        return self.pending.add(name, content, event, follow=not self._serving)
+
+    def is_failing(self) -> bool:
+        """Whether the last try of any process on this host failed."""
+        return Backoff(self.pending.outbox.path).outage() is not None
+
+    def send_for_a_task(self, names: list[str], is_urgent: bool) -> None:
+        """Called on the relay's thread. With no names, the task wants the backlog sent."""
+        self._asked_for.extend(names)
+        self._sender.wake(0 if is_urgent else _HEAD_START_SECONDS)
 
     def serve(self) -> None:
         self._serving = True
@@ -76,6 +87,7 @@ class Channel:
     def wake(self) -> None:
         self._finishing = False
         self._backlog_until = time.monotonic() + _BACKLOG_SECONDS_DURING_TASK
+        self._backlog_due = 0
         if self._rounds is None:
             if self._serving and self.pending.store:
                 self._uploader.wake()
@@ -129,7 +141,7 @@ class Channel:
         self.pending.forget([entry.name for entry in leftovers])
 
     def report(self, metrics: Metrics) -> None:
-        prefix = "delivery." + re.sub(r"[^\w-]", "_", self.name, flags=re.ASCII)
+        prefix = "delivery." + _NOT_IN_METRICS.sub("_", self.name)
         metrics.gauge(f"{prefix}.waiting", self.pending.outbox.rough_count())
         if self._rounds is None:
             return
@@ -144,16 +156,26 @@ class Channel:
         return self.pending.needs_direct_attempt() or not rounds.must_wait()
 
     def _has_time_for_backlog(self) -> bool:
-        if self._serving:
-            return True
         return time.monotonic() < self._backlog_until and not self._sender.is_wanted()
+
+    def _serve_once(self, rounds: Rounds) -> bool:
+        """A task's request costs no look at the backlog, and its events get no second turn."""
+        names = [self._asked_for.popleft() for _ in range(len(self._asked_for))]
+        with_backlog = not names or self._backlog_due <= time.monotonic()
+        if with_backlog:
+            self._backlog_due = time.monotonic() + _SERVE_EVERY_SECONDS
+        with self.pending.following(names):
+            return rounds.run(lambda: with_backlog)
 
     def _send(self) -> float | None:
         assert self._rounds
         if not self._rounds.courier.preloaded and self._task_is_importing():
             return _HEAD_START_SECONDS
         direct = self.pending.in_memory()
-        went_well = self._rounds.run(self._has_time_for_backlog)
+        if self._serving:
+            went_well = self._serve_once(self._rounds)
+        else:
+            went_well = self._rounds.run(self._has_time_for_backlog)
         if not self._finishing:
             # This process may never finish a task, and memory is no place to wait.
             self.pending.log(direct)

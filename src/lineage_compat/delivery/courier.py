@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import attrs
 
@@ -59,7 +59,7 @@ class Courier:
         self.counts = collections.Counter(sent=0, retried=0, rejected=0)
         self.seconds = 0.0
         """The time spent in the plugin."""
-        self.known: dict[str, Event] = {}
+        self.known: Mapping[str, Event | None] = {}
         """Events by entry name that need not be parsed, as this process wrote them."""
         self.busy_since: float | None = None
         self.preloaded = not plugin.implements("preload")

@@ -46,7 +46,9 @@ class Plugin:
         return results[0] if results else None
 
 
-def load_plugins(options: Options) -> tuple[list[Plugin], Mapping[str, PluginError]]:
+def load_plugins(
+    options: Options, is_wanted: Callable[[str], bool] = bool
+) -> tuple[list[Plugin], Mapping[str, PluginError]]:
     """The plugins that work, and the error of each that does not, by its name."""
     plugins: list[Plugin] = []
     errors: dict[str, PluginError] = {}
@@ -56,9 +58,10 @@ def load_plugins(options: Options) -> tuple[list[Plugin], Mapping[str, PluginErr
             target = _imported(name, load)
             if not any(target is earlier for earlier in targets):
                 targets.append(target)
-                plugins.append(as_plugin(name, target))
+                plugins += [as_plugin(name, target)] if is_wanted(name) else []
         except PluginError as error:
-            errors[name] = error
+            if is_wanted(name):
+                errors[name] = error
     return plugins, errors
 
 

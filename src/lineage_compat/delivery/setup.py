@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import attrs
 
 from lineage_compat.delivery.plugins import Plugin, load_plugins
@@ -21,15 +23,17 @@ class Prepared:
     reasons: Reasons
 
 
-def prepare(context: SetupContext) -> Prepared:
+def prepare(
+    context: SetupContext, is_wanted: Callable[[str], bool] = bool, reasons: Reasons | None = None
+) -> Prepared:
     """Load the configured plugins and call their `setup`. Call it on the main thread."""
-    plugins, errors = load_plugins(context.options)
+    plugins, errors = load_plugins(context.options, is_wanted)
     extractors_only = {
         plugin.name
         for plugin in plugins
         if not plugin.implements("on_task_event") and not plugin.implements("on_dag_event")
     }
-    prepared = Prepared([], dict(errors), extractors_only, Reasons())
+    prepared = Prepared([], dict(errors), extractors_only, reasons or Reasons())
     for plugin in plugins:
         with caught() as outcome:
             plugin.call("setup", context=prepared.reasons.watching(context))

@@ -23,7 +23,6 @@ from lineage_compat.extract.problems import NOT_RENDERED, or_problem
 from lineage_compat.extract.subject import Subject, leaves
 from lineage_compat.host import Host
 from lineage_compat.masking import Masker
-from lineage_compat.model.codec import encode
 from lineage_compat.model.events import Source, State
 from lineage_compat.model.lineage import Lineage, Problem
 from lineage_compat.options import Options
@@ -41,22 +40,7 @@ _EMPTY_INTERVAL = Problem(
 )
 
 
-# Enough kinds of clause to fill the parser's and our own lazy tables.
-_SAMPLE = """WITH w AS (SELECT a, 'x' AS b FROM db.s.t WHERE c > 1)
-INSERT INTO db.s.u (a, b) SELECT w.a, sum(v.d * 2) FROM w JOIN db.s.v v ON v.a = w.a GROUP BY 1"""
-_COMMON_DIALECTS = ("athena", "bigquery", "mysql", "postgres", "redshift", "snowflake")
-
-
-def preload(host: Host) -> None:
-    """Do once, in a parent, what is the same for every task that it will fork."""
-    from lineage_compat.sql import analyze
-
-    _patch(host)
-    for dialect in _COMMON_DIALECTS:
-        encode(Masker.knowing(["sample"]).lineage(analyze(_SAMPLE, dialect=dialect)))
-
-
-def _patch(host: Host) -> None:
+def apply_patches(host: Host) -> None:
     gateways = (patching.Patch(*target, gateway) for target in host.gateways)
     patching.apply([*gateways, *observer.hook_patches(), *bridge.PARSER_PATCHES, *host.patches()])
 
@@ -79,7 +63,7 @@ class Extraction:
         """Unmasked, so that a credential in one can be masked in the task's error too."""
         self._notes = observer.Notes()
         self._readers = {**READERS, **host.extractors()}
-        _patch(host)
+        apply_patches(host)
 
     def watch(self) -> None:
         """From now on, note what the task does."""

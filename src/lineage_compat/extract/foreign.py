@@ -34,6 +34,7 @@ from lineage_compat.plugin_api import FinishedTask
 PluginExtractor = Callable[..., object]
 PluginExtractors = Mapping[str, PluginExtractor]
 
+_SEPARATOR = re.compile(r"[;,\n]")
 _PHASES = {
     State.succeeded: ("complete", "start"),
     State.failed: ("failure", "complete", "start"),
@@ -130,8 +131,8 @@ class Foreign:
         """Wherever the provider or openlineage-airflow looks, then our own option, which wins."""
         listed = self._bench.host.setting("openlineage", "extractors")
         listed = listed or os.environ.get("OPENLINEAGE_EXTRACTORS", "")
-        single = (v for k, v in os.environ.items() if k.startswith("OPENLINEAGE_EXTRACTOR_"))
-        paths = [*re.split(r"[;,\n]", listed), *single, *self._bench.options.extractors]
+        single = (os.environ[k] for k in os.environ if k.startswith("OPENLINEAGE_EXTRACTOR_"))
+        paths = [*_SEPARATOR.split(listed), *single, *self._bench.options.extractors]
         return iter(dict.fromkeys(filter(None, (path.strip("'\" \t\r") for path in paths))))
 
     def _run_extractor(self, kind: Any) -> Lineage | None:

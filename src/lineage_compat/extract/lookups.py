@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 
+from lineage_compat import collector
 from lineage_compat.deadline import SideThread
 from lineage_compat.extract.catalogs import Catalog
 from lineage_compat.extract.databases import Database
@@ -35,10 +36,11 @@ class Moment:
 
 
 _DEFINING = r"\b(?:alter|create|drop|rename)\b"
+_DEFINING_WORD = re.compile(_DEFINING, re.IGNORECASE)
 
 
 def may_define_tables(sql: str) -> bool:
-    return re.search(_DEFINING, sql, re.IGNORECASE) is not None
+    return _DEFINING_WORD.search(sql) is not None
 
 
 def _texts(script: Script) -> Sequence[str]:
@@ -195,7 +197,8 @@ class Resolver:
         return self.ask(lambda catalog: catalog.columns(table)) or ()
 
     def _inspect(self, script: Script, schema: str | None) -> Analysis:
-        from lineage_compat.sql import inspect
+        with collector.paused():
+            from lineage_compat.sql import inspect
 
         return inspect(
             script,

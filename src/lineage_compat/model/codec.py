@@ -26,6 +26,8 @@ _ALWAYS_WRITTEN = {
     "Lineage": {"inputs", "outputs", "edges", "queries", "problems"},
 }
 
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+
 _Reader = Callable[[Any], Any]
 
 
@@ -35,23 +37,39 @@ class FormatError(ValueError):
 
 def encode(value: Any) -> Any:
     """One of our values as dictionaries, lists and scalars."""
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, datetime):
         return value.isoformat()
     if isinstance(value, tuple | list):
         return [encode(item) for item in value]
-    if not attrs.has(type(value)):
+    kind: type = type(value)
+    fields = _fields_to_write(kind)
+    if fields is None:
         return value
-    always = _ALWAYS_WRITTEN.get(type(value).__name__, ())
-    document = {}
-    for field in attrs.fields(type(value)):
-        item = getattr(value, field.name)
-        if isinstance(value, Lineage) and field.name == "edges":
-            document["edges"] = _write_edges(item)
-        elif field.name in always or item != field.default:
-            document[field.name] = encode(item)
-    return document
+    return {
+        name: write(item)
+        for name, left_out_at, write in fields
+        if (item := getattr(value, name)) != left_out_at
+    }
+
+
+@functools.cache
+def _fields_to_write(kind: type) -> list[tuple[str, object, Callable[[Any], Any]]] | None:
+    """Each attribute's name, the value at which it is left out, and its writer."""
+    if not attrs.has(kind):
+        return None
+    always = _ALWAYS_WRITTEN.get(kind.__name__, ())
+    return [
+        (
+            field.name,
+            attrs.NOTHING if field.name in always else field.default,
+            _write_edges if issubclass(kind, Lineage) and field.name == "edges" else encode,
+        )
+        for field in attrs.fields(kind)
+    ]
 
 
 def decode(kind: Any, document: object) -> Any:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from lineage_compat import delivery
-from lineage_compat.extract import extraction
+from lineage_compat import collector, delivery
+from lineage_compat.extract.warm_up import warm_up
 from lineage_compat.guard import mask_log_with
 from lineage_compat.host import Host
 from lineage_compat.model.events import State
@@ -48,8 +48,14 @@ class Tracker:
 
     def preload(self) -> None:
         """Load in a long-lived parent what each forked task would otherwise load for itself."""
-        extraction.preload(self._outlet.host)
+        warm_up(self._outlet.host, self._outlet.options)
         delivery.preload(self._outlet.options)
+        collector.freeze()
+
+    def relay(self) -> None:
+        """Serve, and send for the tasks that this process will fork."""
+        self.serve()
+        self._outlet.relay = self._outlet.delivery(in_worker=False).offer_relay()
 
     def flush(self) -> None:
         """Wait for delivery, unless this process will still be here to finish it."""

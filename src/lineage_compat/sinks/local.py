@@ -14,6 +14,7 @@ from pathlib import Path
 
 from lineage_compat import DagEvent, SetupContext, TaskEvent, hookimpl
 
+_NOT_IN_NAMES = re.compile(r"[^\w-]", re.ASCII)
 _RESERVE_BYTES = 256 * 1024 * 1024
 _RESERVE_SHARE = 0.05
 
@@ -28,7 +29,7 @@ class LocalSink:
     @hookimpl
     def setup(self, context: SetupContext) -> None:
         self._folder = context.options.directory / "events"
-        self._host = re.sub(r"[^\w-]", "-", socket.gethostname(), flags=re.ASCII)[:64]
+        self._host = _NOT_IN_NAMES.sub("-", socket.gethostname())[:64]
 
     @hookimpl
     def on_task_event(self, event: TaskEvent) -> None:

@@ -7,12 +7,15 @@ import time
 
 from lineage_compat import ConnectionUnavailable, hookimpl
 
+preloaded_by = []
+
 
 @hookimpl
 def preload():
     # A sender calls this too, in its own thread.
     if threading.current_thread() is not threading.main_thread():
         return
+    preloaded_by.append(sys.argv[1])
     with open(os.environ["AIRFLOW_HOME"] + "/preloads", "a") as file:
         print(sys.argv[1], file=file)
 
@@ -25,6 +28,8 @@ def setup(context):
         database = "unavailable"
     with open(os.environ["AIRFLOW_HOME"] + "/set_ups", "a") as file:
         print(os.getpid(), database, file=file)
+    with open(os.environ["AIRFLOW_HOME"] + "/inherited", "a") as file:
+        print(database, *preloaded_by or ["nothing"], file=file)
 
 
 @hookimpl

@@ -23,13 +23,10 @@ _CLOSE_SECONDS = 30.0
 
 class Client:
     def __init__(self, config: dict[str, Any]) -> None:
-        # Given a transport, the client builds none, but still merges its sources of settings.
-        self._client = OpenLineageClient(config=copy.deepcopy(config), transport=Transport())
-        merged = self._client.config
-        transport = merged.transport if (merged.transport or {}).get("type") else None
-        transport = transport or _from_url_variables(has_untyped=bool(config.get("transport")))
+        self._client, transport = _configured(config)
         self._client.transport = get_default_factory().create(transports.dependable(transport))
-        self._trims_names = getattr(getattr(merged, "dataset", None), "reducing_enabled", False)
+        of_datasets = getattr(self._client.config, "dataset", None)
+        self._trims_names = getattr(of_datasets, "reducing_enabled", False)
         self.may_buffer = transports.may_buffer(transport)
 
     def emit(self, document: Json) -> None:
@@ -62,6 +59,21 @@ class Client:
             inputs=inputs and [event_v2.InputDataset(**dataset) for dataset in inputs],
             outputs=outputs and [event_v2.OutputDataset(**dataset) for dataset in outputs],
         )
+
+
+def needs_the_tasks_process(config: dict[str, Any]) -> bool:
+    """Whether the client is set to copy variables into events, or to write to the log."""
+    client, transport = _configured(config)
+    copies_variables = bool(client.config.facets.environment_variables)
+    return copies_variables or transports.may_need_the_task(transport)
+
+
+def _configured(config: dict[str, Any]) -> tuple[OpenLineageClient, Json]:
+    # Given a transport, the client builds none, but still merges its sources of settings.
+    client = OpenLineageClient(config=copy.deepcopy(config), transport=Transport())
+    if (client.config.transport or {}).get("type"):
+        return client, dict(client.config.transport or {})
+    return client, _from_url_variables(has_untyped=bool(config.get("transport")))
 
 
 def _from_url_variables(has_untyped: bool) -> Json:
