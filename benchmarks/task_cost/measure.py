@@ -108,6 +108,10 @@ class Bench:
             "cpu": [note["seconds"] + shared for note in notes["task"]],
             "cpu_in_scheduler": [shared],
             "delay": [note["seconds"] for note in notes["delay"]],
+            "end_delay": [note["seconds"] for note in notes["end_delay"]],
+            "scheduler_memory": [
+                _family(self.deployment.scheduler.pid)[0].memory_info().rss / 2**20
+            ],
             "memory": [_peak(task, notes) / 1024 for task in notes["task_memory"]],
             **{name: [counted[name] / tasks] for name in ("queries", "requests", "sent", "stored")},
         }
@@ -192,7 +196,8 @@ def main(version, output, repeats, tasks, only):
                     row = bench.measure(work, COLD_TASKS if work == "cold" else tasks)
                     rows.append({"repeat": repeat, "arm": name, "work": work, **row})
                     sends = name not in ("no lineage", "ours, local")
-                    assert (row["requests"][0] > 0) == sends, f"{name} is not at work"
+                    assert (row["requests"][0] >= 1) == sends, f"{name} is not at work"
+                    assert not any(deployment.home.glob("lineage/outbox/*/*/*/*.jsonl"))
                     print(version, repeat, name, work, f"{min(row['cpu']):.3f} s", file=sys.stderr)
             rows += (
                 {"repeat": repeat, "arm": e, "work": "import", "cpu": [bench.import_time(e)]}

@@ -19,6 +19,7 @@ class Results:
         for row in rows:
             for measure in row.keys() - {"repeat", "arm", "work"}:
                 self._samples[row["arm"], row["work"], measure] += row[measure]
+            self._samples[row["arm"], row["work"], "median_cpu"] += row["cpu"]
 
     def has(self, arm, work):
         return (arm, work, "cpu") in self._samples
@@ -26,7 +27,7 @@ class Results:
     def whole(self, arm, work, measure="cpu"):
         """A machine's neighbours only ever add time, so of times it is the lowest decile."""
         samples = sorted(self._samples.get((arm, work, measure), [0]))
-        is_time = measure in ("cpu", "delay")
+        is_time = measure in ("cpu", "delay", "end_delay")
         return samples[len(samples) // 10] if is_time else statistics.median(samples)
 
     def added(self, arm, work, measure="cpu"):
@@ -45,11 +46,14 @@ class Results:
 
 
 _COLUMNS = [
-    ("CPU, SQL task (ms)", "sql", "cpu", 1000, 0),
-    ("CPU, no-op task (ms)", "no_op", "cpu", 1000, 0),
-    ("CPU, cold process (ms)", "cold", "cpu", 1000, 0),
-    ("Start delay (ms)", "sql", "delay", 1000, 0),
-    ("Memory (MB)", "sql", "memory", 1, 1),
+    ("SQL task's CPU", "sql", "cpu", 1000, 0),
+    ("Its median", "sql", "median_cpu", 1000, 0),
+    ("No-op task's CPU", "no_op", "cpu", 1000, 0),
+    ("Cold CPU", "cold", "cpu", 1000, 0),
+    ("Start delay", "sql", "delay", 1000, 0),
+    ("End delay", "sql", "end_delay", 1000, 0),
+    ("Task's MB", "sql", "memory", 1, 1),
+    ("Scheduler's MB", "sql", "scheduler_memory", 1, 0),
     ("Queries", "sql", "queries", 1, 0),
     ("Requests", "sql", "requests", 1, 1),
 ]

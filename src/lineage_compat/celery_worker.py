@@ -10,14 +10,12 @@ from typing import Any
 import click
 from celery.signals import worker_init
 
-_AIRFLOWS_TASKS = ("execute_command", "execute_workload")
-
 command = click.Command("lineage-compat", hidden=True, help="Does nothing.")
 
 
 def _preload(sender: Any, **_: object) -> None:
     # Other Celery applications may share this environment.
-    if any(name.rpartition(".")[2] in _AIRFLOWS_TASKS for name in sender.app.tasks):
+    if any(task.__module__.startswith("airflow.") for task in sender.app.tasks.values()):
         from lineage_compat import dispatch
 
         for listener in dispatch.listeners():

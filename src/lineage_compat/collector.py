@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 
 def freeze() -> None:
-    """For a parent, at its start. Airflow 3's executors do this too, and Airflow 2's don't."""
+    """For a parent, at its start. From Airflow 3.1, LocalExecutor does this too."""
     gc.collect()
     gc.freeze()
 

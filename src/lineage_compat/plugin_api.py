@@ -109,7 +109,8 @@ class Hooks:
     def allows_relay(self) -> bool | None:
         """Give True if a scheduler may send for the tasks that it forks. Asked after `setup`.
 
-        Those tasks then don't load you, and what you log goes to the scheduler's log.
+        It then sets up a second instance, which tasks inherit and use only if it lags. So `setup`
+        must open no socket and start no thread. Only a plugin that is a class is asked.
         """
 
     @_hookspec

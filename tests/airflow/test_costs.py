@@ -15,10 +15,19 @@ with scenario("costs"):
         FROM orders o JOIN rates r ON r.region = o.region GROUP BY o.region""")
 '''
 PLUGIN = """
-import json, sys
+import json, sys, wrapt
 from lineage_compat import hookimpl
 
 before = set(sys.modules)
+
+def note_parsing(parse, _instance, arguments, keywords):
+    with open("parsed", "a") as file:
+        print("once", file=file)
+    return parse(*arguments, **keywords)
+
+@wrapt.when_imported("sqlglot.parser")
+def count_parsing(module):
+    wrapt.wrap_function_wrapper(module, "Parser.parse", note_parsing)
 
 @hookimpl
 def on_task_event(event):
@@ -59,6 +68,10 @@ def test_a_sql_task_loads_no_other_dialect_and_no_provider_or_client_for_us(sand
     providers = ("openlineage.sqlparser", "amazon.aws.operators", "google.cloud.operators")
     unwanted = ("datahub", *(f"airflow.providers.{name}" for name in providers))
     assert loaded(sandbox, "sql", "new", *unwanted) == []
+
+
+def test_a_statement_is_parsed_once_for_both_of_its_events(sandbox, outcome):
+    assert (sandbox.home / "parsed").read_text().split() == ["once"]
 
 
 def test_a_small_tasks_two_events_fit_in_6_kb(outcome):

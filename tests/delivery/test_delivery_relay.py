@@ -11,15 +11,16 @@ from delivery_support import FOR_EVER, python, waiting
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="there is a relay only on Linux")
 
 PRELUDE = """
-import logging, os, signal, socket, sys, threading, time
+import os, signal, socket, sys, threading, time, warnings
 from pathlib import Path
 from delivery_support import context_for, eventually, task_event, waiting
-from lineage_compat import delivery, hookimpl
-from lineage_compat.delivery import Delivery, channel
+from lineage_compat import hookimpl
+from lineage_compat.delivery import Delivery, channel, relay as relaying
 
+warnings.filterwarnings("ignore", "This process .* is multi-threaded")
 directory, PARENT = Path(sys.argv[1]), os.getpid()
 # A busy machine must not look like a parent that lags, nor its routine look like the relay.
-delivery._RELAY_SECONDS = channel._SERVE_EVERY_SECONDS = 600
+relaying._LAG_SECONDS = channel._SERVE_EVERY_SECONDS = 600
 
 def say(*words):
     who = "parent" if os.getpid() == PARENT else "task"
@@ -47,11 +48,12 @@ def serve(plugin="Relayed", **options):
     context = context_for(directory, f"__main__:{plugin}", **options)
     parent = Delivery(context)
     parent.serve()
-    # Its first look at the backlog is over once it has had one event.
-    parent.publish(task_event("first", "started"))
-    eventually(lambda: waiting(directory) == 0)
-    time.sleep(0.1)
+    (served,) = parent._channels
+    # Until its first look at the backlog is over, and the next is far off.
+    eventually(lambda: served._sender._due - time.monotonic() > 100 and served._backlog_due)
+    eventually(lambda: served.busy_seconds() == 0)
     relay = parent.offer_relay()
+    say("serves")
 
 def fork(task_id="load", before=lambda: None, meanwhile=lambda: None, after=lambda: None):
     if pid := os.fork():
@@ -69,7 +71,7 @@ def run_task(*arguments, **keywords):
     assert os.waitpid(fork(*arguments, **keywords), 0)[1] == 0
 """
 BY_THE_PARENT = ["parent load started", "parent load succeeded"]
-BY_THE_TASK = ["task setup", "task load started", "task load succeeded"]
+BY_THE_TASK = ["task load started", "task load succeeded"]
 
 
 def run(code, directory):
@@ -82,8 +84,7 @@ def run(code, directory):
         finally:
             parent.kill()
     assert "Traceback" not in log, log
-    assert said.splitlines()[:2] == ["parent setup", "parent first started"]
-    return said.splitlines()[2:], log
+    return said.split("parent serves\n")[1].splitlines(), log
 
 
 def test_a_task_loads_no_plugin_starts_no_thread_and_waits_until_its_events_have_left(tmp_path):
@@ -107,6 +108,7 @@ run_task(meanwhile=lambda: eventually(lambda: waiting(directory) == 0) or say("w
     "code",
     [
         "serve('Plain'); run_task()",
+        "an_instance = Relayed(); serve('an_instance'); run_task()",
         "serve(relay=False); run_task()",
         "serve(inline=True); run_task()",
         "serve(); run_task(before=lambda: os.environ.update(OPENLINEAGE_URL='elsewhere'))",
@@ -115,7 +117,7 @@ run_task(meanwhile=lambda: eventually(lambda: waiting(directory) == 0) or say("w
     ],
 )
 def test_a_task_sends_for_itself_unless_everything_allows_the_relay(tmp_path, code):
-    assert run(code, tmp_path) == (BY_THE_TASK, "")
+    assert run(code, tmp_path) == (["task setup", *BY_THE_TASK], "")
 
 
 def test_what_airflow_sets_for_each_task_does_not_stop_the_relay(tmp_path):
@@ -137,39 +139,89 @@ def kill_the_parent():
 serve()
 run_task(meanwhile=kill_the_parent)
 """
-    assert run(code, tmp_path) == (["parent load started", "task setup", "task load succeeded"], "")
+    assert run(code, tmp_path) == (["parent load started", "task load succeeded"], "")
     assert waiting(tmp_path) == 0
 
 
-def test_a_task_does_not_queue_behind_an_event_on_which_the_parent_hangs(tmp_path):
-    code = """
+HANGS = """
 serve()
-delivery._RELAY_SECONDS, stuck = 0.05, threading.Event()
+stuck = threading.Event()
 Plain.misbehave = staticmethod(
     lambda event: event.task.task_id == "stuck" and (stuck.set() or time.sleep(600))
 )
-other = Delivery(context, relay=relay)
-other.publish(task_event("stuck", "started"))
+Delivery(context, relay=relay).publish(task_event("stuck", "started"))
 stuck.wait()
-run_task()
 """
+
+
+def test_a_task_takes_over_when_its_events_have_waited_too_long(tmp_path):
+    code = HANGS + "relaying._SHARE_OF_PATIENCE = 0.001; run_task()"
     assert run(code, tmp_path) == (BY_THE_TASK, "")
 
 
-def test_when_the_parent_fails_the_task_leaves_a_copy_and_the_next_tries_its_own_settings(tmp_path):
+def test_a_start_does_not_queue_behind_an_event_on_which_the_parent_hangs(tmp_path):
     code = """
-from lineage_compat.delivery.backoff import Backoff
+relaying._LAG_SECONDS = 0
+run_task(meanwhile=lambda: eventually(lambda: waiting(directory) == 1) or say("works"))
+"""
+    said = run(HANGS + code, tmp_path)[0]
+    assert said == ["task load started", "task works", "task load succeeded"]
 
+
+def test_when_the_backend_fails_the_task_leaves_a_copy_in_its_own_log(tmp_path):
+    code = """
 serve()
-Plain.misbehave = staticmethod(lambda event: 1 / (os.getpid() != PARENT))
-run_task("kept")
-say(f"{waiting(directory)} waiting")
-Backoff.in_force = lambda self: False
-run_task()
+Plain.misbehave = staticmethod(lambda event: 1 / 0)
+run_task(after=lambda: say(f"{waiting(directory)} waiting"))
 """
     said, log = run(code, tmp_path)
-    assert said[:5] == ["task setup", "parent 2 waiting", *BY_THE_TASK]
+    assert said == ["task 2 waiting"]
     assert log.count("has not reached plugin") == 2
+
+
+def test_a_task_does_not_send_what_the_backend_asked_the_parent_to_hold(tmp_path):
+    code = """
+from lineage_compat import RetryLater
+from lineage_compat.delivery import rounds
+
+class Clock:
+    def sleep(seconds):
+        (directory / "holds").touch()
+        eventually((directory / "took over").exists)
+        time.sleep(0.3)
+        say("waited")
+
+def refuse_once(event):
+    if not (directory / "holds").exists():
+        raise RetryLater("429", 1)
+
+def take_over():
+    eventually((directory / "holds").exists)
+    relaying._LAG_SECONDS = 0
+    (directory / "took over").touch()
+
+serve()
+rounds.time, Plain.misbehave = Clock, staticmethod(refuse_once)
+run_task(meanwhile=take_over)
+"""
+    said = [line.partition(" ")[2] for line in run(code, tmp_path)[0]]
+    assert said == ["waited", "load started", "load succeeded"]
+
+
+def test_the_backlog_is_sent_while_tasks_keep_asking(tmp_path):
+    code = """
+from lineage_compat.delivery.backlog import enqueue
+
+serve()
+(served,) = relay._served.values()
+enqueue(directory, served.name, [task_event("old")])
+run_task("early")
+served._backlog_due = time.monotonic()
+run_task("late")
+eventually(lambda: waiting(directory) == 0)
+"""
+    said = run(code, tmp_path)[0]
+    assert said.index("parent old succeeded") > said.index("parent early succeeded")
 
 
 def test_an_event_that_the_disk_refuses_is_sent_by_the_task(tmp_path):
@@ -205,7 +257,7 @@ def test_many_tasks_at_once_have_each_event_sent_once_and_in_order(tmp_path):
     code = """
 serve()
 # So that some lose patience, and the parent and tasks contend for the same events.
-delivery._RELAY_SECONDS = 0.02
+relaying._LAG_SECONDS = 0.02
 Plain.misbehave = staticmethod(lambda event: time.sleep(0.002))
 for wave in range(10):
     for pid in [fork(f"{wave}-{number}") for number in range(16)]:
@@ -213,7 +265,7 @@ for wave in range(10):
 """
     said, log = run(code, tmp_path)
     states = collections.defaultdict(list)
-    for _, task_id, state in (line.split() for line in said if line != "task setup"):
+    for _, task_id, state in (line.split() for line in said):
         states[task_id].append(state)
     assert len(states) == 160
     assert all(told == ["started", "succeeded"] for told in states.values())

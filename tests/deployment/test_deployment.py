@@ -2,9 +2,10 @@
 
 import collections
 import json
+import subprocess
+import sys
 
 import attrs
-import psutil
 import pytest
 
 from deployments import IS_3, as_variables
@@ -145,15 +146,32 @@ def test_each_long_lived_parent_preloads_once_and_its_tasks_inherit_that(deploym
 
 def test_a_scheduler_sends_for_its_own_tasks_and_nothing_is_lost(deployment):
     def lines(name):
-        return (deployment.home / name).read_text().splitlines()
+        return [line.split() for line in (deployment.home / name).read_text().splitlines()]
+
+    def senders():
+        found = dict(lines("relayed_events"))
+        return ids <= found.keys() and {found[event_id] for event_id in ids}
 
     ids = {event.id for event in task_events(deployment.settled_events("retries"))}
-    wait_until(lambda: ids <= set(lines("relayed_events")), "the relayed events")
-    # Those that have ended, and so have had every chance to set the plugin up.
-    tasks = {line.split()[0] for line in lines("set_ups") if line.endswith(" shop")}
-    ended = {pid for pid in tasks if not psutil.pid_exists(int(pid))}
-    spared = ended - set(lines("relayed_set_ups"))
-    assert bool(spared) != deployment.is_celery
+    by_scheduler = str(deployment.scheduler.pid) in wait_until(senders, "the relayed events")
+    tasks = {pid for pid, database in lines("set_ups") if database == "shop"}
+    set_it_up = tasks & {pid for (pid,) in lines("relayed_set_ups")}
+    if deployment.is_celery:
+        assert set_it_up
+    else:
+        assert (by_scheduler, bool(tasks), set_it_up) == (True, True, set())
+
+
+def test_another_celery_application_is_left_alone():
+    pytest.importorskip("celery")
+    code = """
+import sys, celery, celery.bin.celery, celery.signals
+app = celery.Celery()
+app.task(name="shop.execute_command")(lambda: None)
+celery.signals.worker_init.send(type("Worker", (), {"app": app}))
+print("lineage_compat.celery_worker" in sys.modules, "airflow" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True False\n"
 
 
 @from_3_1

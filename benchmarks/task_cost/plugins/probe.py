@@ -58,7 +58,9 @@ def on_task_instance_running():
 
 @hookimpl(hookwrapper=True)
 def on_task_instance_success():
+    began = time.perf_counter()
     yield
+    _note(kind="end_delay", seconds=time.perf_counter() - began)
     _note_memory("task_memory")
 
 

@@ -5,14 +5,11 @@ from __future__ import annotations
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable
 
 from lineage_compat import collector
 from lineage_compat.delivery.channel import Channel
 from lineage_compat.delivery.entries import new_entry
-from lineage_compat.delivery.plugins import Plugin
-from lineage_compat.delivery.reasons import Reasons
-from lineage_compat.delivery.relay import Relay, allows_relay, wait_for_relay
+from lineage_compat.delivery.relay import Relay, offer, wait_for_relay
 from lineage_compat.delivery.setup import preload, prepare
 from lineage_compat.guard import caught, guarded, log
 from lineage_compat.host import Metrics
@@ -23,9 +20,6 @@ __all__ = ["Delivery", "Relay", "preload"]
 
 # With a handover store, the rest of `timeout` is kept for writing to it.
 _SENDING_SHARE = 0.5
-# A parent sends one event at a time. When it lags, a task must still have time to send for itself.
-_RELAY_SECONDS = 0.25
-_RELAY_SHARE = 0.25
 
 
 class Delivery:
@@ -38,17 +32,29 @@ class Delivery:
         self._context = context
         self._options = context.options
         self._metrics = metrics or Metrics()
-        self._relay = relay
-        self._reasons = Reasons()
+        self._relay = relay if relay and relay.suits_this_process() else None
+        self._relayed: list[Channel] = []
+        if relay := self._relay:
+            self._relayed += (Channel(n, None, self._options, relay.reasons) for n in relay.spares)
+        prepared = prepare(context, leave_out=[channel.name for channel in self._relayed])
+        self.plugins = prepared.ready
+        plugins = {plugin.name: plugin for plugin in prepared.ready}
+        self._channels = self._relayed + [
+            Channel(name, plugins.get(name), self._options, prepared.reasons)
+            for name in (*plugins, *prepared.failed)
+            if name not in prepared.extractors_only
+        ]
         self._serving = False
         self._unfinished = False
         self._refused: set[str] = set()
-        self.plugins: list[Plugin] = []
-        offered = [self._new_channel(name) for name in (relay.plugins() if relay else ())]
-        # It may be the parent's settings that fail, so in an outage tasks try with their own.
-        self._relayed = {c.name: c for c in offered if not c.is_failing()}
-        self._channels = dict(self._relayed)
-        self._set_up(lambda name: name not in self._relayed)
+        for name, error in prepared.failed.items():
+            log.log(
+                logging.WARNING if isinstance(error, ConnectionUnavailable) else logging.ERROR,
+                "lineage-compat: plugin %r can't be used in this process (%s). Its events wait in "
+                "the outbox for a task or `lineage-compat flush` that can use it.",
+                name,
+                prepared.reasons.of(error),
+            )
 
     def publish(self, event: Event, *, wake: bool = True) -> None:
         """Put an event on disk. With `wake` false, nothing is sent and no thread starts."""
@@ -56,15 +62,16 @@ class Delivery:
             return
         self._unfinished = True
         name, content = new_entry(event)
-        answers = {plugin: c.add(name, content, event) for plugin, c in self._channels.items()}
-        refusals = {plugin: error for plugin, error in answers.items() if error}
+        refusals = {}
+        for channel in self._channels:
+            if refusal := channel.add(name, content, event):
+                refusals[channel.name] = refusal
+                self._take_over(channel)
+                if channel.plugin is None:
+                    channel.pending.log(channel.pending.in_memory())
         self._warn_of(refusals)
-        self._take_over(refusals)
-        for channel in map(self._channels.__getitem__, refusals):
-            if channel.plugin is None:
-                channel.pending.log(channel.pending.in_memory())
         if wake:
-            for channel in self._channels.values():
+            for channel in self._channels:
                 channel.send_inline()
             self.wake()
         if self._serving:
@@ -74,21 +81,19 @@ class Delivery:
         """Start sending whatever is waiting."""
         self._unfinished = True
         self._ask_relay(is_urgent=False)
-        for channel in self._channels.values():
+        for channel in self._channels:
             channel.wake()
 
     def serve(self) -> None:
         """Keep sending in the background for as long as this process lives."""
         self._serving = True
-        self._take_over(self._channels)
-        for channel in self._channels.values():
+        for channel in self._channels:
+            self._take_over(channel)
             channel.serve()
 
     def offer_relay(self) -> Relay | None:
         """For a process that serves, and is about to fork the ones that run tasks."""
-        if self._options.inline or not self._options.relay:
-            return None
-        return Relay.offer({n: c for n, c in self._channels.items() if allows_relay(c.plugin)})
+        return offer(self._context, self._channels)
 
     def finish(self, at_most: float = math.inf) -> None:
         """Wait `timeout` at most, then leave a copy of what is unsent: the process may exit."""
@@ -99,62 +104,40 @@ class Delivery:
         try:
             # A short task's sender imports its client only now.
             with collector.paused():
-                self._send_within(began, timeout)
+                self._hurry(timeout * (_SENDING_SHARE if self._options.handover_url else 1))
+                for channel in self._channels:
+                    channel.wait(began, had_its_time=timeout == self._options.timeout)
         finally:
             # Also when Airflow stops the task in mid-wait.
-            for channel in self._channels.values():
+            for channel in self._channels:
                 channel.start_handover()
-            for channel in self._channels.values():
+            for channel in self._channels:
                 channel.end_handover(began + timeout)
         self._report(waited=time.monotonic() - began)
 
-    def _send_within(self, began: float, timeout: float) -> None:
-        patience = timeout * (_SENDING_SHARE if self._options.handover_url else 1)
-
-        def hurry(channels: Iterable[Channel]) -> None:
-            for channel in channels:
-                with guarded(f"sending to plugin {channel.name!r}"):
-                    channel.hurry(patience)
+    def _hurry(self, patience: float) -> None:
+        def hurry(channel: Channel) -> None:
+            with guarded(f"sending to plugin {channel.name!r}"):
+                channel.hurry(patience)
 
         self._ask_relay(is_urgent=True)
-        hurry(self._channels.values())
-        wait_for_relay(self._relayed.values(), min(_RELAY_SECONDS, patience * _RELAY_SHARE))
-        late = {name: c for name, c in self._relayed.items() if c.pending.unsent()}
-        self._take_over(late)
-        hurry(late.values())
-        for channel in self._channels.values():
-            channel.wait(began, had_its_time=timeout == self._options.timeout)
-
-    def _new_channel(self, name: str) -> Channel:
-        return Channel(name, self._options, self._reasons)
-
-    def _set_up(self, is_wanted: Callable[[str], bool]) -> None:
-        prepared = prepare(self._context, is_wanted, self._reasons)
-        self.plugins += prepared.ready
-        plugins = {plugin.name: plugin for plugin in prepared.ready}
-        for name in (*plugins, *prepared.failed):
-            if name not in prepared.extractors_only:
-                self._channels[name] = self._channels.get(name) or self._new_channel(name)
-                if name in plugins:
-                    self._channels[name].use(plugins[name])
-        for name, error in prepared.failed.items():
-            log.log(
-                logging.WARNING if isinstance(error, ConnectionUnavailable) else logging.ERROR,
-                "lineage-compat: plugin %r can't be used in this process (%s). Its events wait in "
-                "the outbox for a task or `lineage-compat flush` that can use it.",
-                name,
-                self._reasons.of(error),
-            )
+        for channel in self._channels:
+            hurry(channel)
+        wait_for_relay(self._relayed, patience)
+        for channel in [channel for channel in self._relayed if channel.pending.unsent()]:
+            self._take_over(channel)
+            hurry(channel)
 
     def _ask_relay(self, *, is_urgent: bool) -> None:
-        if relay := self._relay:
-            asked = self._relayed.items()
-            self._take_over([n for n, c in asked if not relay.ask(c, is_urgent=is_urgent)])
+        for channel in list(self._relayed):
+            if self._relay and not self._relay.ask(channel, is_urgent=is_urgent):
+                self._take_over(channel)
 
-    def _take_over(self, names: Iterable[str]) -> None:
-        """From now on, send to these plugins from this process."""
-        if taken := {name for name in names if self._relayed.pop(name, None)}:
-            self._set_up(taken.__contains__)
+    def _take_over(self, channel: Channel) -> None:
+        """From now on, send to its plugin from this process."""
+        if self._relay and channel in self._relayed:
+            self._relayed.remove(channel)
+            channel.use(self._relay.spares[channel.name])
 
     def _warn_of(self, refusals: dict[str, OSError]) -> None:
         new = [plugin for plugin in refusals if plugin not in self._refused]
@@ -171,7 +154,7 @@ class Delivery:
 
     def _report(self, waited: float | None = None) -> None:
         with caught() as outcome:
-            for channel in self._channels.values():
+            for channel in self._channels:
                 channel.report(self._metrics)
             if waited is not None:
                 self._metrics.timing("delivery.waited", waited)

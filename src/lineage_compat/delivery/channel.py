@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import collections
+import mmap
 import re
 import threading
 import time
+from typing import Any
 
 from lineage_compat.delivery import forks
 from lineage_compat.delivery.backoff import SHORTEST_PAUSE, Backoff
@@ -36,9 +38,9 @@ _NOT_IN_METRICS = re.compile(r"[^\w-]", re.ASCII)
 
 
 class Channel:
-    """Until it is given its plugin, which may never happen here, its events are only kept."""
+    """While it has no plugin, as when that could not be set up here, its events are only kept."""
 
-    def __init__(self, name: str, options: Options, reasons: Reasons):
+    def __init__(self, name: str, plugin: Plugin | None, options: Options, reasons: Reasons):
         self.name = name
         self.pending = Pending(Outbox(options.directory, name), options)
         self.plugin: Plugin | None = None
@@ -57,6 +59,9 @@ class Channel:
         self._poll = _SHORTEST_POLL_SECONDS
         self._reported: collections.Counter[str] = collections.Counter()
         self._reported_seconds = 0.0
+        self._round_began: Any = [0.0]
+        if plugin:
+            self.use(plugin)
 
     def use(self, plugin: Plugin) -> None:
         self.plugin = plugin
@@ -73,12 +78,20 @@ class Channel:
         """Whether the last try of any process on this host failed."""
         return Backoff(self.pending.outbox.path).outage() is not None
 
+    def busy_seconds(self) -> float:
+        """How long a serving process has been at its current round. Its forks may ask too."""
+        began: float = self._round_began[0]
+        return began and time.monotonic() - began
+
     def send_for_a_task(self, names: list[str], is_urgent: bool) -> None:
         """Called on the relay's thread. With no names, the task wants the backlog sent."""
         self._asked_for.extend(names)
         self._sender.wake(0 if is_urgent else _HEAD_START_SECONDS)
 
     def serve(self) -> None:
+        if not self._serving:
+            # Memory that this process's forks see change.
+            self._round_began = memoryview(mmap.mmap(-1, 8)).cast("d")
         self._serving = True
         if self._rounds:
             self._rounds.backlog_share = None
@@ -164,8 +177,12 @@ class Channel:
         with_backlog = not names or self._backlog_due <= time.monotonic()
         if with_backlog:
             self._backlog_due = time.monotonic() + _SERVE_EVERY_SECONDS
-        with self.pending.following(names):
-            return rounds.run(lambda: with_backlog)
+        self._round_began[0] = time.monotonic()
+        try:
+            with self.pending.following(names):
+                return rounds.run(lambda: with_backlog)
+        finally:
+            self._round_began[0] = 0.0
 
     def _send(self) -> float | None:
         assert self._rounds

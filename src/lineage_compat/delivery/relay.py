@@ -16,9 +16,14 @@ from collections.abc import Collection, Mapping
 
 from lineage_compat.delivery.channel import Channel
 from lineage_compat.delivery.entries import NAME
-from lineage_compat.delivery.plugins import Plugin
+from lineage_compat.delivery.plugins import Plugin, as_plugin
+from lineage_compat.delivery.reasons import Reasons
 from lineage_compat.guard import caught, log
+from lineage_compat.plugin_api import SetupContext
 
+# A parent sends one event at a time. When it lags, a task must still have time to send for itself.
+_LAG_SECONDS = 0.25
+_SHARE_OF_PATIENCE = 0.25
 _MOST_NAMES = 64
 _LONGEST_MESSAGE = 16_384
 _FIRST_POLL_SECONDS = 0.004
@@ -32,39 +37,27 @@ _SET_FOR_EACH_TASK = (
 
 
 class Relay:
-    """Made in the parent. Its forks inherit it, and nothing else knows its address."""
+    """Made in the parent, and inherited by its forks."""
 
-    def __init__(self, channels: Mapping[str, Channel]) -> None:
-        self._plugins = frozenset(channels)
+    def __init__(
+        self, served: Mapping[str, Channel], spares: Mapping[str, Plugin], reasons: Reasons
+    ) -> None:
+        self._served = served
+        self.spares = spares
+        """Set up and never used, for a task that must send after all, and has no time to set up."""
+        self.reasons = reasons
         self._environment = _environment()
         # In Linux's abstract namespace, where it leaves no file and ends with its process.
         self._address = f"\0lineage-compat-{os.urandom(16).hex()}"
-        inbox = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-        try:
-            inbox.bind(self._address)
-            threading.Thread(
-                target=_listen, args=(inbox, channels), name="lineage-relay", daemon=True
-            ).start()
-        except (OSError, RuntimeError):
-            inbox.close()
-            raise
-        # Or a fork that outlived the parent would keep the address alive.
-        os.register_at_fork(after_in_child=inbox.close)
 
-    @classmethod
-    def offer(cls, channels: Mapping[str, Channel]) -> Relay | None:
-        try:
-            return cls(channels) if channels else None
-        except (OSError, RuntimeError) as error:
-            log.debug("lineage-compat: tasks will send for themselves: %r", error)
-            return None
-
-    def plugins(self) -> frozenset[str]:
-        """None for a task whose DAG file has set a variable, by which a client may be steered."""
-        return self._plugins if _environment() == self._environment else frozenset()
+    def suits_this_process(self) -> bool:
+        """Not if a DAG file has set a variable, by which a client may be steered."""
+        return _environment() == self._environment
 
     def ask(self, channel: Channel, *, is_urgent: bool) -> bool:
-        """False if the parent is gone, or has too many requests waiting."""
+        """False if the parent is gone, or lags."""
+        if self._served[channel.name].busy_seconds() > _LAG_SECONDS:
+            return False
         request = [channel.name, list(channel.pending.events)[-_MOST_NAMES:], is_urgent]
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
             line.setblocking(False)
@@ -72,36 +65,70 @@ class Relay:
             return True
         return False
 
+    def open(self) -> None:
+        with contextlib.ExitStack() as on_failure:
+            inbox = on_failure.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+            # A default timeout would end the thread at the first quiet moment.
+            inbox.setblocking(True)
+            inbox.bind(self._address)
+            name = "lineage-relay"
+            threading.Thread(target=self._listen, args=(inbox,), name=name, daemon=True).start()
+            on_failure.pop_all()
+        # Or a fork that outlived the parent would keep the address alive.
+        os.register_at_fork(after_in_child=inbox.close)
 
-def allows_relay(plugin: Plugin | None) -> bool:
-    """A plugin that extracts is needed in the task anyway."""
-    if plugin is None or plugin.implements("extract_lineage"):
-        return False
-    with caught():
-        return plugin.implements("on_task_event") and plugin.call("allows_relay") is True
-    return False
+    def _listen(self, inbox: socket.socket) -> None:
+        with contextlib.suppress(OSError), inbox:
+            while True:
+                message = inbox.recv(_LONGEST_MESSAGE)
+                with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
+                    plugin, names, is_urgent = json.loads(message)
+                    names = list(filter(NAME.fullmatch, names))
+                    self._served[plugin].send_for_a_task(names, is_urgent)
 
 
-def wait_for_relay(channels: Collection[Channel], seconds: float) -> None:
-    """Until each one's events have left the outbox, or its backend has failed."""
-    deadline, pause = time.monotonic() + seconds, _FIRST_POLL_SECONDS
+def offer(context: SetupContext, channels: Collection[Channel]) -> Relay | None:
+    """A relay for those of a serving process's plugins that allow one, if any do."""
+    if context.options.inline or not context.options.relay:
+        return None
+    reasons = Reasons()
+    watched = reasons.watching(context)
+    spares = {c.name: spare for c in channels if c.plugin and (spare := _spare(c.plugin, watched))}
+    if not spares:
+        return None
+    relay = Relay({c.name: c for c in channels if c.name in spares}, spares, reasons)
+    try:
+        relay.open()
+    except (OSError, RuntimeError) as error:
+        log.debug("lineage-compat: tasks will send for themselves: %r", error)
+        return None
+    return relay
+
+
+def _spare(plugin: Plugin, context: SetupContext) -> Plugin | None:
+    """A second instance, which shares no client with the first, if the plugin allows a relay."""
+    # One that extracts is needed in the task anyway.
+    if plugin.made_from is None or plugin.implements("extract_lineage"):
+        return None
+    with caught() as outcome:
+        if plugin.implements("on_task_event") and plugin.call("allows_relay") is True:
+            spare = as_plugin(plugin.name, plugin.made_from)
+            spare.call("setup", context=context)
+            return spare
+    if outcome.error:
+        log.debug("lineage-compat: plugin %r is not relayed", plugin.name, exc_info=outcome.error)
+    return None
+
+
+def wait_for_relay(channels: Collection[Channel], patience: float) -> None:
+    """Until each one's events have left the outbox, its backend has failed, or the parent lags."""
+    deadline = time.monotonic() + min(_LAG_SECONDS, patience * _SHARE_OF_PATIENCE)
+    pause = _FIRST_POLL_SECONDS
     while (left := deadline - time.monotonic()) > 0 and any(
         channel.pending.unsent() and not channel.is_failing() for channel in channels
     ):
         time.sleep(min(pause, left))
         pause = min(pause * 1.5, _LONGEST_POLL_SECONDS)
-
-
-def _listen(inbox: socket.socket, channels: Mapping[str, Channel]) -> None:
-    with contextlib.suppress(OSError):
-        # `socket.setdefaulttimeout` would end this thread at the first quiet moment.
-        inbox.setblocking(True)
-        while True:
-            message = inbox.recv(_LONGEST_MESSAGE)
-            with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
-                plugin, names, is_urgent = json.loads(message)
-                channels[plugin].send_for_a_task(list(filter(NAME.fullmatch, names)), is_urgent)
-    inbox.close()
 
 
 def _environment() -> dict[bytes, bytes]:

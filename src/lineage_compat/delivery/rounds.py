@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from lineage_compat.delivery.claims import PROBE
 from lineage_compat.delivery.courier import Courier, Failure
-from lineage_compat.delivery.entries import Entry, by_attempt, listing
+from lineage_compat.delivery.entries import Entry, attempt_of, by_attempt, listing
 from lineage_compat.delivery.outbox import FEW
 from lineage_compat.delivery.pending import Pending
 from lineage_compat.delivery.shelves import age, write_whole
@@ -73,6 +73,9 @@ class Rounds:
         pause = (failure.retry_after or _QUICK_RETRY_SECONDS) if failure else 0
         # One dropped connection should not put a whole host into back-off.
         if failure and was_healthy and pause <= _LONGEST_QUICK_RETRY_SECONDS:
+            # Or a task that waits for these would send them before the pause is over.
+            for name in failure.names:
+                self.courier.claims.take(attempt_of(name))
             time.sleep(pause)
             return self._send_own_once(direct)
         return failure

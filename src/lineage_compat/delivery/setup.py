@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Container
 
 import attrs
 
@@ -23,17 +23,15 @@ class Prepared:
     reasons: Reasons
 
 
-def prepare(
-    context: SetupContext, is_wanted: Callable[[str], bool] = bool, reasons: Reasons | None = None
-) -> Prepared:
+def prepare(context: SetupContext, leave_out: Container[str] = ()) -> Prepared:
     """Load the configured plugins and call their `setup`. Call it on the main thread."""
-    plugins, errors = load_plugins(context.options, is_wanted)
+    plugins, errors = load_plugins(context.options, leave_out)
     extractors_only = {
         plugin.name
         for plugin in plugins
         if not plugin.implements("on_task_event") and not plugin.implements("on_dag_event")
     }
-    prepared = Prepared([], dict(errors), extractors_only, reasons or Reasons())
+    prepared = Prepared([], dict(errors), extractors_only, Reasons())
     for plugin in plugins:
         with caught() as outcome:
             plugin.call("setup", context=prepared.reasons.watching(context))

@@ -10,16 +10,15 @@ def _note(file_name, fact):
         print(fact, file=file)
 
 
-@hookimpl
-def setup(context):
-    _note("relayed_set_ups", os.getpid())
+class Relayed:
+    @hookimpl
+    def setup(self, context):
+        _note("relayed_set_ups", os.getpid())
 
+    @hookimpl
+    def allows_relay(self):
+        return True
 
-@hookimpl
-def allows_relay():
-    return True
-
-
-@hookimpl
-def on_task_event(event):
-    _note("relayed_events", event.id)
+    @hookimpl
+    def on_task_event(self, event):
+        _note("relayed_events", f"{event.id} {os.getpid()}")
