@@ -92,7 +92,7 @@ def test_neither_changes_the_others_events(run, matches_golden):
     _, _, without_us = run(["parser_patch", "stock"], provider=True, enabled="false")
     sandbox, outcome, with_us = run(["parser_patch", "stock"], provider=True)
     assert summary(with_us) == summary(without_us)
-    assert [event["job"]["name"] for event in with_us].count("one_query") == 1
+    assert [event["job"]["name"] for event in with_us].count("one_query") == 2
     matches_golden(outcome.events, "parser_patch", {str(sandbox.home): "/airflow"})
 
 

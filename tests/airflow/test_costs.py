@@ -6,6 +6,7 @@ import pytest
 
 DAG = '''
 """An Airflow DAG whose tasks note which modules are loaded once lineage has been read."""
+import count_parsing
 from scenario import do_nothing, python_task, scenario, sql_task
 
 with scenario("costs"):
@@ -14,11 +15,9 @@ with scenario("costs"):
         SELECT o.region, sum(o.amount * r.rate)
         FROM orders o JOIN rates r ON r.region = o.region GROUP BY o.region""")
 '''
-PLUGIN = """
-import json, sys, wrapt
-from lineage_compat import hookimpl
-
-before = set(sys.modules)
+# The DAG imports this, as a plugin is loaded only after the first statement has been read.
+COUNTER = """
+import wrapt
 
 def note_parsing(parse, _instance, arguments, keywords):
     with open("parsed", "a") as file:
@@ -28,6 +27,12 @@ def note_parsing(parse, _instance, arguments, keywords):
 @wrapt.when_imported("sqlglot.parser")
 def count_parsing(module):
     wrapt.wrap_function_wrapper(module, "Parser.parse", note_parsing)
+"""
+PLUGIN = """
+import json, sys
+from lineage_compat import hookimpl
+
+before = set(sys.modules)
 
 @hookimpl
 def on_task_event(event):
@@ -40,6 +45,7 @@ def on_task_event(event):
 def sandbox(sandbox_with):
     sandbox = sandbox_with()
     (sandbox.dags / "costs.py").write_text(DAG)
+    (sandbox.home / "count_parsing.py").write_text(COUNTER)
     (sandbox.home / "modules.py").write_text(PLUGIN)
     sandbox.connect("sqlite", conn_type="sqlite", host=":memory:")
     sandbox.environment["PYTHONPATH"] = str(sandbox.home)

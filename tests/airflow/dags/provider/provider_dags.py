@@ -1,10 +1,14 @@
 """Airflow DAGs whose operators call the OpenLineage provider's SQL parser."""
 
+import os
+from pathlib import Path
 from unittest import mock
 
 from airflow.providers.common.sql.hooks.sql import DbApiHook
 from airflow.providers.openlineage.sqlparser import DatabaseInfo, SQLParser
 from airflow.providers.sqlite.hooks.sqlite import SqliteHook
+from openlineage.client.serde import Serde
+from openlineage.client.transport import Transport
 from scenario import scenario
 
 from lineage_compat.shims import BaseOperator, SQLExecuteQueryOperator
@@ -50,11 +54,18 @@ class HookUser(VendorOperator):
         return parser.generate_openlineage_metadata_from_sql(self.sql, hook, info)
 
 
+class IntoTheSameFile(Transport):
+    def emit(self, event):
+        with Path(os.environ["AIRFLOW_HOME"], "sent.jsonl").open("a") as file:
+            print(Serde.to_json(event), file=file)
+
+
 class SendsItsOwnEvents(VendorOperator):
     """As Snowflake's and Databricks's hooks do, for each query."""
 
     def get_openlineage_facets_on_complete(self, task_instance):
         from airflow.providers.openlineage.plugins.adapter import OpenLineageAdapter
+        from openlineage.client import OpenLineageClient
         from openlineage.client.run import Job, Run, RunEvent, RunState
 
         run, job = Run("01890a5d-ac96-774b-bcce-b302099a8057"), Job("tests", "one_query")
@@ -62,6 +73,7 @@ class SendsItsOwnEvents(VendorOperator):
             RunState.COMPLETE, "2025-03-01T00:00:00+00:00", run, job, "https://example.com"
         )
         OpenLineageAdapter().emit(event)
+        OpenLineageClient(transport=IntoTheSameFile()).emit(event)
         return self.get_openlineage_facets_on_start()
 
 
