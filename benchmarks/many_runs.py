@@ -1,6 +1,6 @@
 """200 short runs against a slow plugin: all finish, the scheduler never stalls, nothing is left.
 
-tox exec -e deployment3.3 -- python benchmarks/many_runs.py
+tox run -e deployment3.3 --notest && .tox/deployment3.3/bin/python benchmarks/many_runs.py
 """
 
 import itertools

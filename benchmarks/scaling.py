@@ -1,6 +1,6 @@
 """What ten times the tasks, mapped instances, statements or backlog costs, in CPU.
 
-tox exec -e airflow3.3 -- python benchmarks/scaling.py
+tox run -e airflow3.3 --notest && .tox/airflow3.3/bin/python benchmarks/scaling.py
 """
 
 import json
