@@ -45,18 +45,28 @@ class Results:
         return cuts[0], cuts[-1]
 
 
-_COLUMNS = [
-    ("SQL task's CPU", "sql", "cpu", 1000, 0),
-    ("Its median", "sql", "median_cpu", 1000, 0),
-    ("No-op task's CPU", "no_op", "cpu", 1000, 0),
-    ("Cold CPU", "cold", "cpu", 1000, 0),
-    ("Start delay", "sql", "delay", 1000, 0),
-    ("End delay", "sql", "end_delay", 1000, 0),
-    ("Task's MB", "sql", "memory", 1, 1),
-    ("Scheduler's MB", "sql", "scheduler_memory", 1, 0),
-    ("Queries", "sql", "queries", 1, 0),
-    ("Requests", "sql", "requests", 1, 1),
-]
+_TABLES = {
+    "A forked SQL task": [
+        ("CPU", "sql", "cpu", 1000, 0),
+        ("Median CPU", "sql", "median_cpu", 1000, 0),
+        ("Of it, in the scheduler", "sql", "cpu_in_scheduler", 1000, 0),
+        ("Start delay", "sql", "delay", 1000, 0),
+        ("End delay", "sql", "end_delay", 1000, 0),
+        ("Task's MB", "sql", "memory", 1, 1),
+        ("Scheduler's MB", "sql", "scheduler_memory", 1, 0),
+        ("Queries", "sql", "queries", 1, 0),
+        ("Requests", "sql", "requests", 1, 1),
+        ("KB sent", "sql", "sent", 0.001, 1),
+    ],
+    "Other tasks": [
+        ("No-op CPU", "no_op", "cpu", 1000, 0),
+        ("No-op MB", "no_op", "memory", 1, 1),
+        ("Cold CPU", "cold", "cpu", 1000, 0),
+        ("Cold median CPU", "cold", "median_cpu", 1000, 0),
+        ("Cold start delay", "cold", "delay", 1000, 0),
+        ("Cold end delay", "cold", "end_delay", 1000, 0),
+    ],
+}
 
 
 def _markdown(heading, rows):
@@ -72,15 +82,18 @@ def table(results):
             return f"{results.whole(arm, work, measure) * scale:.{digits}f}"
         return f"{results.added(arm, work, measure) * scale:+.{digits}f}"
 
-    arms = [arm for arm in ARMS if results.has(arm, "sql")]
-    rows = [[arm, *(cell(arm, *column[1:]) for column in _COLUMNS)] for arm in arms]
+    def one_table(title, columns):
+        rows = [[arm, *(cell(arm, *column[1:]) for column in columns)] for arm in ARMS]
+        heading = [title, *(column[0] for column in columns)]
+        return _markdown(heading, [row for row in rows if any(row[1:])])
+
     imports = (
         f"{tool} {results.whole(tool, 'import') * 1000:.0f} ms"
         for tool in ("ours", "provider", "datahub")
     )
     stored = results.whole("ours, local", "sql", "stored") / 1000
     return (
-        _markdown(["", *(column[0] for column in _COLUMNS)], rows)
+        "\n\n".join(one_table(*entry) for entry in _TABLES.items())
         + f"\n\nImporting the plugin: {', '.join(imports)}. "
         + f"A SQL task's two events: {stored:.1f} KB."
     )
