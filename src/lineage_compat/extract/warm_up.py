@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib.util
+import itertools
+from datetime import datetime, timezone
 
 from lineage_compat.extract.bench import Bench
 from lineage_compat.extract.databases import Database, database_of, is_known
@@ -11,7 +13,8 @@ from lineage_compat.extract.merge import ranked
 from lineage_compat.guard import caught
 from lineage_compat.host import Host
 from lineage_compat.masking import Masker
-from lineage_compat.model.codec import encode
+from lineage_compat.model.context import Run, Task
+from lineage_compat.model.events import Source, State, TaskEvent
 from lineage_compat.options import Options
 from lineage_compat.plugin_api import Connection
 
@@ -28,17 +31,34 @@ _KINDS_BY_PROVIDER = {
     **{name: (name,) for name in ("databricks", "mysql", "oracle", "postgres", "presto")},
     **{name: (name,) for name in ("snowflake", "sqlite", "teradata", "trino")},
 }
+# From 3.11, Python specialises a function's bytecode over its first calls. Unless that happens
+# here, each fork runs the slow form, and copies the pages that it rewrites.
+_REHEARSALS = 40
 
 
 def warm_up(host: Host, options: Options) -> None:
     apply_patches(host)
-    bench = Bench(host, options)
-    for provider in filter(_is_installed, _KINDS_BY_PROVIDER):
-        for kind in _KINDS_BY_PROVIDER[provider]:
-            connection = Connection(conn_id="", conn_type=kind)
-            # With no hook, neither can be asked anything.
-            database = database_of(connection, {}) if is_known(connection) else Database("", kind)
-            encode(Masker.knowing(["sample"]).lineage(ranked([bench.analyze(database, _SAMPLE)])))
+    providers = filter(_is_installed, _KINDS_BY_PROVIDER)
+    kinds = [kind for provider in providers for kind in _KINDS_BY_PROVIDER[provider]]
+    for kind in itertools.islice(itertools.cycle(kinds), max(_REHEARSALS, len(kinds))):
+        _rehearse(Bench(host, options), Connection(conn_id="", conn_type=kind))
+
+
+def _rehearse(bench: Bench, connection: Connection) -> None:
+    """From SQL to an event's JSON, which is thrown away."""
+    # With no hook, neither can be asked anything.
+    generic = Database("", str(connection.conn_type))
+    database = database_of(connection, {}) if is_known(connection) else generic
+    lineage = ranked([bench.analyze(database, _SAMPLE)])
+    TaskEvent(
+        id="",
+        state=State.started,
+        time=datetime.now(timezone.utc),
+        run=Run(dag_id="", run_id=""),
+        task=Task(dag_id="", task_id="", run_id=""),
+        lineage=Masker.knowing(["sample"]).lineage(lineage),
+        sources=(Source(name=""),),
+    ).to_json()
 
 
 def _is_installed(provider: str) -> bool:
