@@ -11,7 +11,7 @@ from openlineage.client.serde import Serde
 from openlineage.client.transport import Transport
 from scenario import scenario
 
-from lineage_compat.shims import BaseOperator, SQLExecuteQueryOperator
+from lineage_compat.shims import BaseOperator, SQLExecuteQueryOperator, chain
 
 SQL = "INSERT INTO totals (a, b) SELECT amount, id FROM orders"
 
@@ -88,8 +88,12 @@ with scenario("parser_fallback"):
 
 with scenario("parser_patch"):
     VendorOperator(task_id="third_party", sql=SQL)
-    TeamOperator(task_id="subclass", conn_id="sqlite", sql=SQL)
-    HookUser(task_id="sqlite_hook", sql="CREATE TABLE copy AS SELECT * FROM orders")
+    # In one process, the provider tells a task's SQL again as that of a later task in which it
+    # finds no datasets. Unless their order is fixed, two runs can't be compared.
+    chain(
+        TeamOperator(task_id="subclass", conn_id="sqlite", sql=SQL),
+        HookUser(task_id="sqlite_hook", sql="CREATE TABLE copy AS SELECT * FROM orders"),
+    )
     SendsItsOwnEvents(task_id="sends_its_own", sql=SQL)
 
 with scenario("stock"):
