@@ -34,7 +34,8 @@ SECRETS = [
     "cursor-parameter-5521",
     "url-password-77",
     "url-signature-3",
-    "31337",
+    # Long enough not to turn up by chance in a time or an id.
+    "2031749586",
 ]
 
 

@@ -95,7 +95,7 @@ def runs_sql():
     for _ in range(3):
         hook.run(
             "INSERT INTO mart.totals (region) SELECT region FROM raw.orders WHERE id = %s",
-            parameters=[31337],
+            parameters=[2031749586],
         )
     rows = hook.get_records("SELECT region, rate FROM raw.rates")
     MySqlHook("mysql").insert_rows("stock", rows)
