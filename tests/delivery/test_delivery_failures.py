@@ -52,8 +52,11 @@ def test_a_plugin_that_hangs_holds_up_no_other(tmp_path, make_plugin, hang, capl
 
 def test_only_the_first_task_of_an_outage_waits(tmp_path, plugin, hang):
     plugin.on_event = hang
-    run_task(context_for(tmp_path, plugin.name, timeout=0.2))
+    first = Delivery(context_for(tmp_path, plugin.name, timeout=0.2))
+    first.publish(task_event(state="started"))
     eventually(lambda: plugin.calls == 1)
+    first.publish(task_event())
+    first.finish()
     threads = set(threading.enumerate())
     for number in range(5):
         assert run_task(context_for(tmp_path, plugin.name), f"t{number}") < FOR_EVER / 2

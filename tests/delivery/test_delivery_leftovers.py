@@ -2,7 +2,7 @@
 
 import gzip
 import json
-import os
+import random
 import shutil
 import uuid
 
@@ -26,7 +26,8 @@ from lineage_compat.delivery.logged import read_from_log
 
 BOTH = [("load", "started"), ("load", "succeeded")]
 # Random text does not compress, so this needs several lines.
-EVENTS = [task_event(state="started"), task_event(error="naïve ☃\n" + os.urandom(20_000).hex())]
+NOISE = random.Random(0).randbytes(20_000).hex()
+EVENTS = [task_event(state="started"), task_event(error="naïve ☃\n" + NOISE)]
 LOG_FORMS = {
     "airflow 2": lambda lines: "".join(
         f"[2026] {{x.py:1}} WARNING - {x}\n" for x in lines

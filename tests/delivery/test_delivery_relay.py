@@ -50,8 +50,7 @@ def serve(plugin="Relayed", **options):
     parent.serve()
     (served,) = parent._channels
     # Until its first look at the backlog is over, and the next is far off.
-    eventually(lambda: served._sender._due - time.monotonic() > 100 and served._backlog_due)
-    eventually(lambda: served.busy_seconds() == 0)
+    eventually(lambda: 100 < served._sender._due - time.monotonic() <= 600)
     relay = parent.offer_relay()
     say("serves")
 

@@ -2,6 +2,7 @@
 
 import email.utils
 import json
+import threading
 import time
 
 import pytest
@@ -52,12 +53,15 @@ def states(receiver):
 @pytest.mark.parametrize("behaviour", ["closed", "silent", 500, 503, 429, 401, 403, 404, 302])
 def test_every_event_arrives_after_an_outage(context, receiver, tmp_path, behaviour):
     receiver.behave(behaviour, Location="/login")
+    threads = set(threading.enumerate())
     timeout = 0.3 if behaviour == "silent" else FOR_EVER
     assert run_task(context(timeout=timeout), "first") < FOR_EVER / 2
     assert receiver.requests <= 2, "the client must leave retries to the outbox"
     assert run_task(context(), "second") < FOR_EVER / 2
     assert waiting(tmp_path) == 4
     receiver.behave("ok")
+    # A sender that hung would have ended with its task. Here it could race the flush.
+    eventually(lambda: not any("lineage" in t.name for t in set(threading.enumerate()) - threads))
     deadline = time.monotonic() + FOR_EVER
     while waiting(tmp_path) and time.monotonic() < deadline:
         Flush(context()).run()
