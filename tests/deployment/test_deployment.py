@@ -286,6 +286,38 @@ def test_states_set_by_hand_close_their_attempts(deployment):
     assert_ends_keep_their_datasets(deployment, tasks + run)
 
 
+@pytest.mark.skipif(not IS_3, reason="Airflow 2 has no hook for a state set by hand")
+def test_a_try_that_is_failed_while_it_waits_for_a_slot_has_its_own_start(deployment):
+    for pool in ("closed", "closing"):
+        deployment.api("POST", "/pools", {"name": pool, "slots": 2})
+    deployment.sql("UPDATE slot_pool SET slots = 0 WHERE pool = 'closed'")
+    deployment.trigger("held_back")
+    _wait_until_running(deployment, "held_back", "retry", "late_retry")
+    deployment.sql("UPDATE slot_pool SET slots = 0 WHERE pool = 'closing'")
+    (deployment.home / "may_fail").touch()
+    wait_until(lambda: set(deployment.task_states("held_back").values()) == {"scheduled"}, "all")
+    # The hook takes such a one for a correction of history, so the run's end must tell it.
+    an_hour_ago = "end_date = now() - interval '1 hour'"
+    deployment.sql(f"UPDATE task_instance SET {an_hour_ago} WHERE task_id = 'late_retry'")
+    for task_id in ("first_try", "retry", "late_retry"):
+        deployment.set_task_state("held_back", task_id, "failed")
+
+    events = deployment.settled_events("held_back")
+    retried = ["1 started", "1 failed, retries", "2 started", "2 failed, final"]
+    assert story(events) == {
+        "first_try": ["1 started", "1 failed, final"],
+        "retry": retried,
+        "late_retry": retried,
+    }
+    ends = {
+        (e.task.task_id, e.task.try_number): e.task
+        for e in task_events(events)
+        if e.state == "failed"
+    }
+    for task_id in ("retry", "late_retry"):
+        assert ends[task_id, 2].start_date > ends[task_id, 1].start_date
+
+
 def test_a_zombie_is_closed(deployment):
     deployment.trigger("zombie")
     events = deployment.settled_events("zombie")

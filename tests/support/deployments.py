@@ -29,7 +29,6 @@ _SETTINGS_OF_2 = {
     "api.auth_backends": "airflow.api.auth.backend.basic_auth",
     "scheduler.min_file_process_interval": 600,
     "scheduler.scheduler_zombie_task_threshold": 30,
-    "scheduler.zombie_detection_interval": 2,
     "webserver.web_server_host": "127.0.0.1",
     "webserver.workers": 1,
 }

@@ -25,8 +25,11 @@ def read_task_instance(instance: object, *, in_worker: bool, rendered: bool) -> 
     # Before 2.10, `try_number` reads one too high unless the task is running.
     tries = whole_number(instance, "_try_number", "try_number") or 0
     never_started = not in_worker and reading.never_started(instance)
-    if never_started and RELEASE < (2, 10) and text(instance, "state") == "queued":
-        tries += 1
+    if RELEASE < (2, 10) and not in_worker:
+        is_uncounted = _is_uncounted_try(instance)
+        tries += is_uncounted
+        # Otherwise Airflow takes the failure for that of the try before.
+        never_started &= is_uncounted or tries == 0
     task = reading.read_task(
         instance, operator, try_number=max(1, tries), log_url=_log_url(instance)
     )
@@ -44,6 +47,13 @@ def read_task_instance(instance: object, *, in_worker: bool, rendered: bool) -> 
         resumed=in_worker and _has_paused(instance, operator),
         never_started=never_started,
     )
+
+
+def _is_uncounted_try(row: object) -> bool:
+    """Before 2.10 a try is counted when a worker takes it up, and given back while it pauses."""
+    state = text(row, "state")
+    is_resuming = state == "scheduled" and bool(peek(row, "next_method"))
+    return is_resuming or state in ("queued", "deferred", "up_for_reschedule")
 
 
 def read_dag_run(row: object) -> RunSighting | None:

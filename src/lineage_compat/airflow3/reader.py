@@ -69,16 +69,28 @@ def _failed_tries(row: object, of: RunSighting) -> Iterator[Sighting]:
         return fetch(row, lambda _, session: session.query(table).filter_by(**where).all()) or []
 
     operators = peek(peek(row, "dag"), "task_dict") or {}
-    for table in (TaskInstanceHistory, TaskInstance):
-        for failure in failures(table):
-            tries, started = whole_number(failure, "try_number"), moment(failure, "start_date")
-            # Anything earlier belongs to the run as it was before someone cleared it.
-            if not tries or not started or started < (of.run.start_date or started):
-                continue
-            operator = operators.get(text(failure, "task_id"))
-            log_url = _log_url(failure, tries)
-            if task := reading.read_task(failure, operator, try_number=tries, log_url=log_url):
-                yield Sighting(task=task, of=of, task_instance=None, operator=None, in_worker=False)
+    starts = set()
+    rows = failures(TaskInstanceHistory) + failures(TaskInstance)
+    for failure in sorted(rows, key=lambda failure: whole_number(failure, "try_number") or 0):
+        tries, started = whole_number(failure, "try_number"), moment(failure, "start_date")
+        # Anything earlier belongs to the run as it was before someone cleared it.
+        if not tries or not started or started < (of.run.start_date or started):
+            continue
+        operator = operators.get(text(failure, "task_id"))
+        log_url = _log_url(failure, tries)
+        if task := reading.read_task(failure, operator, try_number=tries, log_url=log_url):
+            # By now a row no longer says if it had deferred, so its other dates can't tell this.
+            start = (task.task_id, task.map_index, started)
+            never_started = start in starts or peek(failure, "hostname") == ""
+            starts.add(start)
+            yield Sighting(
+                task=task,
+                of=of,
+                task_instance=None,
+                operator=None,
+                in_worker=False,
+                never_started=never_started,
+            )
 
 
 def _read_run(run: object, dag: object, dag_id: str, run_id: str, instance: object) -> RunSighting:

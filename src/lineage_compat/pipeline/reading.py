@@ -7,7 +7,16 @@ from typing import Any
 
 import attrs
 
-from lineage_compat.attributes import fetch, items, moment, peek, sorted_texts, text, whole_number
+from lineage_compat.attributes import (
+    fetch,
+    items,
+    moment,
+    peek,
+    sorted_texts,
+    stored,
+    text,
+    whole_number,
+)
 from lineage_compat.model.context import (
     AssetTrigger,
     Dag,
@@ -110,9 +119,15 @@ def _group(operator: object) -> str | None:
 
 def never_started(row: object) -> bool:
     """Whether no worker took up this try. The start date may be left from the try before."""
-    started, queued = moment(row, "start_date"), moment(row, "queued_dttm")
-    is_stale = started is not None and queued is not None and started < queued
-    return started is None or (is_stale and not peek(row, "next_method"))
+    started = moment(row, "start_date")
+    # A state that is set by hand brings a start date with it.
+    if started is None or peek(row, "hostname") == "":
+        return True
+    # Airflow changes the state, and forgets where to resume, before it tells of a failure.
+    if stored(row, "next_method"):
+        return False
+    waited_since = filter(None, (moment(row, "scheduled_dttm"), moment(row, "queued_dttm")))
+    return stored(row, "state") == "scheduled" or any(started < date for date in waited_since)
 
 
 def read_run(row: object, dag_id: str, run_id: str, **facts: Any) -> Run:

@@ -20,8 +20,12 @@ def fails():
     raise ValueError("as planned")
 
 
-def sleeps(ti):
+def mark_as_running(ti):
     Path(os.environ["AIRFLOW_HOME"], f"{ti.dag_id}.{ti.task_id}.running").touch()
+
+
+def sleeps(ti):
+    mark_as_running(ti)
     time.sleep(600)
 
 
@@ -65,7 +69,24 @@ with scenario("without_hooks"):
 
 with scenario("killed"):
     python_task(is_killed, **FILES)
-    python_task(is_killed_once, retries=1, retry_delay=timedelta(0), **FILES)
+    # Airflow 2 asks for a zombie to be failed at each scan until it has been. A late request
+    # would fail the next try too, unless that is still waiting out its delay.
+    python_task(is_killed_once, retries=1, retry_delay=timedelta(seconds=waiting.PAUSE), **FILES)
+
+
+def fails_when_let(ti):
+    mark_as_running(ti)
+    while not Path(os.environ["AIRFLOW_HOME"], "may_fail").exists():
+        time.sleep(0.1)
+    fails()
+
+
+with scenario("held_back"):
+    python_task(do_nothing, task_id="first_try", pool="closed")
+    for name in ("retry", "late_retry"):
+        python_task(
+            fails_when_let, task_id=name, pool="closing", retries=1, retry_delay=timedelta(0)
+        )
 
 with scenario("zombie"):
     python_task(loses_its_supervisor, **FILES)
