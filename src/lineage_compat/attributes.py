@@ -26,14 +26,6 @@ def peek(owner: object, *names: str) -> Any:
     return None
 
 
-def stored(row: object, name: str) -> Any:
-    """A column as it was before the changes that Airflow has not flushed yet."""
-    with caught():
-        for earlier in peek(row, "_sa_instance_state").attrs[name].history.deleted:
-            return earlier
-    return peek(row, name)
-
-
 def fetch(row: object, read: Callable[[Any, Any], _T]) -> _T | None:
     """Query on purpose: `read(row, session)`, in the row's own session, which is not flushed."""
     session = peek(peek(row, "_sa_instance_state"), "session")

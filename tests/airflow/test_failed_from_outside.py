@@ -1,7 +1,5 @@
 """Airflow 2's scheduler and DAG processor fail a row in whatever state they find it."""
 
-import json
-
 import pytest
 
 from installed import AIRFLOW
@@ -13,77 +11,54 @@ pytestmark = pytest.mark.skipif(
     reason="needs Airflow 2's hook for it; tests/deployment has Airflow 3",
 )
 
-# Each row is at its second try. The last start, of that try or of the first, was on another host.
-ROWS = {
-    "running": {"state": "running"},
-    "retry_queued": {"state": "queued"},
-    "retry_scheduled": {"state": "scheduled"},
-    "deferred": {"state": "deferred", "next_method": "again"},
-    "resumed_queued": {"state": "queued", "next_method": "again"},
-    "resumed_scheduled": {"state": "scheduled", "next_method": "again"},
-}
-FAIL_ROWS = """
-import json, sys
-from datetime import datetime, timedelta, timezone
-from airflow import settings
-from airflow.models import DAG, TaskInstance
-from airflow.operators.empty import EmptyOperator
-from airflow.plugins_manager import integrate_listener_plugins
-from airflow.listeners.listener import get_listener_manager
-
-# A task instance's notes refer to the users' table.
-import airflow.www.app, airflow.www.security
-
-rows, counts_when_scheduled = json.loads(sys.argv[1])
-began = datetime(2025, 3, 1, tzinfo=timezone.utc)
-integrate_listener_plugins(get_listener_manager())
-with DAG("outside", start_date=began, schedule=None) as dag:
-    for task_id in rows:
-        EmptyOperator(task_id=task_id, retries=1)
-session = settings.Session()
-run = dag.create_dagrun(state="running", execution_date=began, run_id="r", session=session)
-for row in run.get_task_instances(session=session):
-    facts = rows[row.task_id]
-    row.state, row.next_method = facts["state"], facts.get("next_method")
-    row.hostname, row.start_date = "elsewhere", began
-    row.queued_dttm = began + timedelta(seconds=1 if row.state == "queued" else -1)
-    row.try_number = 2 if counts_when_scheduled or row.state == "running" else 1
-session.commit()
-for task in dag.tasks:
-    row = session.query(TaskInstance).filter_by(task_id=task.task_id).one()
-    row.refresh_from_task(task)
-    row.handle_failure(error="it was a zombie", session=session)
-    session.commit()
-"""
+COUNTS_WHEN_SCHEDULED = AIRFLOW >= (2, 10)
+PAUSED = ["deferred", "up_for_reschedule", "resumed_scheduled", "rescheduled_scheduled"]
+BEGAN_ELSEWHERE = ["running", "resumed_queued", "rescheduled_queued", *PAUSED]
+ONLY_ITS_END = [(2, "failed", True)]
+ITS_OWN_PAIR = [(2, "started", False), (2, "failed", False)]
 
 
 @pytest.fixture(scope="module")
 def told(sandbox_with):
-    sandbox = sandbox_with()
+    sandbox = sandbox_with("fail_from_outside.py")
     sandbox.environment["AIRFLOW__LINEAGE_COMPAT__TIMEOUT"] = "60"
-    sandbox.python("-c", FAIL_ROWS, json.dumps([ROWS, AIRFLOW >= (2, 10)]))
+    sandbox.python(str(sandbox.dags / "fail_from_outside.py"))
     events = read_events(sandbox.directory)
 
-    def told(task_id):
+    def told(scenario, row):
         """Each event's try and state, and whether it has the row's start date."""
         return [
             (e.task.try_number, e.state, e.task.start_date == e.run.logical_date)
             for e in events
-            if e.task.task_id == task_id
+            if e.task.dag_id == f"{scenario}.{row}"
         ]
 
     return told
 
 
-@pytest.mark.parametrize("task_id", ["running", "deferred", "resumed_queued", "resumed_scheduled"])
-def test_a_try_that_began_elsewhere_gets_only_its_end(told, task_id):
-    assert told(task_id) == [(2, "failed", True)]
+@pytest.mark.parametrize("scenario", ["last_try", "stops_the_rest"])
+@pytest.mark.parametrize("row", BEGAN_ELSEWHERE)
+def test_a_try_that_began_elsewhere_gets_only_its_end(told, scenario, row):
+    assert told(scenario, row) == ONLY_ITS_END
 
 
-def test_a_queued_retry_gets_a_start_and_a_date_of_its_own(told):
-    assert told("retry_queued") == [(2, "started", False), (2, "failed", False)]
+@pytest.mark.parametrize("scenario", ["last_try", "stops_the_rest"])
+def test_a_waiting_retry_gets_a_start_and_a_date_of_its_own_once_it_is_counted(told, scenario):
+    assert told(scenario, "retry_queued") == ITS_OWN_PAIR
+    as_the_try_before = [(1, "failed", True)]
+    expected = ITS_OWN_PAIR if COUNTS_WHEN_SCHEDULED else as_the_try_before
+    assert told(scenario, "retry_scheduled") == expected
 
 
-def test_a_scheduled_retry_gets_them_once_airflow_has_counted_it(told):
-    its_own = [(2, "started", False), (2, "failed", False)]
-    assert told("retry_scheduled") == (its_own if AIRFLOW >= (2, 10) else [(1, "failed", True)])
+@pytest.mark.parametrize("row", [*PAUSED, "retry_scheduled"])
+def test_a_failure_ends_no_try_that_airflow_then_runs_again(told, row):
+    states = [(number, state) for number, state, _ in told("runs_again", row)]
+    if COUNTS_WHEN_SCHEDULED:
+        assert states[-3:] == [(2, "failed"), (3, "started"), (3, "succeeded")]
+    else:
+        assert states == [(2, "started"), (2, "succeeded")]
+
+
+@pytest.mark.parametrize("row", ["deferred", "retry_queued"])
+def test_the_run_after_a_clear_has_its_end_even_under_the_failed_trys_number(told, row):
+    assert told("cleared", row)[-1] == (3 if COUNTS_WHEN_SCHEDULED else 2, "succeeded", False)

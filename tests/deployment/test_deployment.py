@@ -4,6 +4,7 @@ import collections
 import json
 import subprocess
 import sys
+from datetime import datetime, timezone
 
 import attrs
 import pytest
@@ -289,18 +290,26 @@ def test_states_set_by_hand_close_their_attempts(deployment):
 @pytest.mark.skipif(not IS_3, reason="Airflow 2 has no hook for a state set by hand")
 def test_a_try_that_is_failed_while_it_waits_for_a_slot_has_its_own_start(deployment):
     for pool in ("closed", "closing"):
-        deployment.api("POST", "/pools", {"name": pool, "slots": 2})
+        deployment.api("POST", "/pools", {"name": pool, "slots": 3})
     deployment.sql("UPDATE slot_pool SET slots = 0 WHERE pool = 'closed'")
     deployment.trigger("held_back")
     _wait_until_running(deployment, "held_back", "retry", "late_retry")
+    wait_until(lambda: deployment.task_states("held_back")["cleared"] == "success", "its first try")
     deployment.sql("UPDATE slot_pool SET slots = 0 WHERE pool = 'closing'")
+    to_clear = {"dry_run": False, "only_failed": False, "task_ids": ["cleared"]}
+    deployment.api("POST", "/dags/held_back/clearTaskInstances", to_clear)
     (deployment.home / "may_fail").touch()
     wait_until(lambda: set(deployment.task_states("held_back").values()) == {"scheduled"}, "all")
-    # The hook takes such a one for a correction of history, so the run's end must tell it.
-    an_hour_ago = "end_date = now() - interval '1 hour'"
-    deployment.sql(f"UPDATE task_instance SET {an_hour_ago} WHERE task_id = 'late_retry'")
-    for task_id in ("first_try", "retry", "late_retry"):
+    # The hook takes such ones for corrections of history, so the run's end must tell them.
+    an_hour_ago, late = "end_date = now() - interval '1 hour'", ("late_retry", "cleared")
+    deployment.sql(
+        f"UPDATE task_instance SET {an_hour_ago} WHERE dag_id = 'held_back' AND task_id IN {late}"
+    )
+    set_between = {}
+    for task_id in (*late, "first_try", "retry"):
+        before = datetime.now(timezone.utc)
         deployment.set_task_state("held_back", task_id, "failed")
+        set_between[task_id] = before, datetime.now(timezone.utc)
 
     events = deployment.settled_events("held_back")
     retried = ["1 started", "1 failed, retries", "2 started", "2 failed, final"]
@@ -308,14 +317,11 @@ def test_a_try_that_is_failed_while_it_waits_for_a_slot_has_its_own_start(deploy
         "first_try": ["1 started", "1 failed, final"],
         "retry": retried,
         "late_retry": retried,
+        "cleared": ["1 started", "1 succeeded", "2 started", "2 failed, final"],
     }
-    ends = {
-        (e.task.task_id, e.task.try_number): e.task
-        for e in task_events(events)
-        if e.state == "failed"
-    }
-    for task_id in ("retry", "late_retry"):
-        assert ends[task_id, 2].start_date > ends[task_id, 1].start_date
+    for end in (e.task for e in task_events(events) if e.will_retry is False):
+        before, after = set_between[end.task_id]
+        assert before <= end.start_date <= end.end_date <= after, end.task_id
 
 
 def test_a_zombie_is_closed(deployment):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import uuid
 from types import SimpleNamespace
 from typing import Any
@@ -16,6 +17,7 @@ from lineage_compat.model.context import AssetTrigger
 from lineage_compat.pipeline import reading
 from lineage_compat.pipeline.reading import RunSighting, Sighting
 
+_UNCOUNTED_STATES = ("scheduled", "deferred", "up_for_reschedule")
 # `dags test` deletes a run and makes it again, alike in every column. No other process takes part.
 _rehearsals: dict[tuple[str, str], str] = {}
 
@@ -24,12 +26,9 @@ def read_task_instance(instance: object, *, in_worker: bool, rendered: bool) -> 
     operator, run_row = peek(instance, "task"), peek(instance, "dag_run")
     # Before 2.10, `try_number` reads one too high unless the task is running.
     tries = whole_number(instance, "_try_number", "try_number") or 0
-    never_started = not in_worker and reading.never_started(instance)
-    if RELEASE < (2, 10) and not in_worker:
-        is_uncounted = _is_uncounted_try(instance)
-        tries += is_uncounted
-        # Otherwise Airflow takes the failure for that of the try before.
-        never_started &= is_uncounted or tries == 0
+    stale_start = False
+    if not in_worker:
+        tries, stale_start = _try_from_outside(instance, tries)
     task = reading.read_task(
         instance, operator, try_number=max(1, tries), log_url=_log_url(instance)
     )
@@ -37,7 +36,7 @@ def read_task_instance(instance: object, *, in_worker: bool, rendered: bool) -> 
         return None
     if in_worker and peek(instance, "job_id") is None and peek(run_row, "queued_at") is None:
         _rehearsals.setdefault((task.dag_id, task.run_id), uuid.uuid4().hex)
-    return Sighting(
+    seen = Sighting(
         task=task,
         of=_read_run(run_row, peek(operator, "dag"), task.dag_id, task.run_id),
         task_instance=instance,
@@ -45,15 +44,29 @@ def read_task_instance(instance: object, *, in_worker: bool, rendered: bool) -> 
         in_worker=in_worker,
         rendered=rendered,
         resumed=in_worker and _has_paused(instance, operator),
-        never_started=never_started,
     )
+    return seen if in_worker else reading.from_outside(seen, instance, stale_start=stale_start)
 
 
-def _is_uncounted_try(row: object) -> bool:
-    """Before 2.10 a try is counted when a worker takes it up, and given back while it pauses."""
+def _try_from_outside(row: object, counted: int) -> tuple[int, bool]:
+    """The try that a row is at, and whether its start date is an earlier try's."""
+    if RELEASE >= (2, 10):
+        from airflow.models.taskinstancehistory import TaskInstanceHistory
+
+        return counted, reading.has_stale_start(row, TaskInstanceHistory)
+    # A try is counted when a worker takes it up, and given back while it pauses.
     state = text(row, "state")
-    is_resuming = state == "scheduled" and bool(peek(row, "next_method"))
-    return is_resuming or state in ("queued", "deferred", "up_for_reschedule")
+    if state not in (*_UNCOUNTED_STATES, "queued"):
+        return counted, False
+    if peek(row, "next_method") or fetch(row, functools.partial(_was_rescheduled, counted + 1)):
+        return counted + 1, False
+    # Airflow takes the failure of a scheduled row for that of the try before.
+    return (counted + 1, True) if state == "queued" else (counted, False)
+
+
+def is_uncounted(row: object) -> bool:
+    """Whether a retry of this row will have the same try number, and so go on with its attempt."""
+    return RELEASE < (2, 10) and text(row, "state") in _UNCOUNTED_STATES
 
 
 def read_dag_run(row: object) -> RunSighting | None:
@@ -120,11 +133,16 @@ def _has_paused(instance: object, operator: object) -> bool:
         return True
     if peek(operator, "reschedule") is not True:
         return False
-    from airflow.models.taskreschedule import TaskReschedule
     from airflow.utils.session import create_session
 
-    key = {name: peek(instance, name) for name in ("dag_id", "task_id", "run_id", "map_index")}
-    key["try_number"] = peek(instance, "_try_number", "try_number")
     with caught(), own_session(), create_session() as session:
-        return session.query(TaskReschedule.id).filter_by(**key).first() is not None
+        return _was_rescheduled(peek(instance, "_try_number", "try_number"), instance, session)
     return False
+
+
+def _was_rescheduled(try_number: int, row: object, session: Any) -> bool:
+    from airflow.models.taskreschedule import TaskReschedule
+
+    key = {name: peek(row, name) for name in ("dag_id", "task_id", "run_id", "map_index")}
+    pokes = session.query(TaskReschedule.id).filter_by(**key, try_number=try_number)
+    return pokes.first() is not None

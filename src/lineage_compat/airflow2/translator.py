@@ -39,14 +39,16 @@ class Translator:
         live = self.watcher.live_instance
         if runs_here(live) and _key(live) == _key(instance):
             instance = live
-        in_worker = runs_here(instance)
+        in_worker, will_retry = runs_here(instance), _will_retry(instance, error)
+        if will_retry and not in_worker and reader.is_uncounted(instance):
+            return
         seen = reader.read_task_instance(
             instance, in_worker=in_worker, rendered=in_worker and self._is_rendered(instance)
         )
         if seen is not None:
             if instance is live:
                 self.watcher.forget()
-            self.tracker.task_ended(seen, State(state), error, _will_retry(instance, error))
+            self.tracker.task_ended(seen, State(state), error, will_retry)
 
     def began(self, instance: Any) -> None:
         """In the task's own process, where 2.4 and 2.5 fire no start hook."""

@@ -32,7 +32,7 @@ def read_task_instance(instance: object, *, rendered: bool) -> Sighting | None:
         return None
     server = peek(instance, "_ti_context_from_server")
     run = peek(server, "dag_run") if in_worker else _load(instance, "dag_run")
-    return Sighting(
+    seen = Sighting(
         task=task,
         of=_read_run(run, peek(operator, "dag"), task.dag_id, task.run_id, instance),
         task_instance=instance,
@@ -40,8 +40,15 @@ def read_task_instance(instance: object, *, rendered: bool) -> Sighting | None:
         in_worker=in_worker,
         rendered=rendered,
         resumed=bool(peek(server, "next_method") or peek(server, "task_reschedule_count")),
-        never_started=not in_worker and reading.never_started(instance),
     )
+    return seen if in_worker else _from_outside(seen, instance)
+
+
+def _from_outside(seen: Sighting, row: object) -> Sighting:
+    from airflow.models.taskinstancehistory import TaskInstanceHistory
+
+    stale_start = reading.has_stale_start(row, TaskInstanceHistory)
+    return reading.from_outside(seen, row, stale_start=stale_start)
 
 
 def read_dag_run(row: object) -> RunSighting | None:
@@ -69,28 +76,25 @@ def _failed_tries(row: object, of: RunSighting) -> Iterator[Sighting]:
         return fetch(row, lambda _, session: session.query(table).filter_by(**where).all()) or []
 
     operators = peek(peek(row, "dag"), "task_dict") or {}
-    starts = set()
-    rows = failures(TaskInstanceHistory) + failures(TaskInstance)
-    for failure in sorted(rows, key=lambda failure: whole_number(failure, "try_number") or 0):
+    for failure in failures(TaskInstanceHistory) + failures(TaskInstance):
         tries, started = whole_number(failure, "try_number"), moment(failure, "start_date")
+        if not tries or not started:
+            continue
+        scheduled = moment(failure, "scheduled_dttm") or started
         # Anything earlier belongs to the run as it was before someone cleared it.
-        if not tries or not started or started < (of.run.start_date or started):
+        if of.run.start_date and max(started, scheduled) < of.run.start_date:
             continue
         operator = operators.get(text(failure, "task_id"))
         log_url = _log_url(failure, tries)
         if task := reading.read_task(failure, operator, try_number=tries, log_url=log_url):
-            # By now a row no longer says if it had deferred, so its other dates can't tell this.
-            start = (task.task_id, task.map_index, started)
-            never_started = start in starts or peek(failure, "hostname") == ""
-            starts.add(start)
-            yield Sighting(
-                task=task,
-                of=of,
-                task_instance=None,
-                operator=None,
-                in_worker=False,
-                never_started=never_started,
-            )
+            seen = Sighting(task=task, of=of, task_instance=None, operator=None, in_worker=False)
+            seen = _from_outside(seen, failure)
+            if seen.task.start_date is None:
+                # Setting a state also keeps the end date of the try before.
+                ended = task.end_date
+                ended = ended if ended and ended >= scheduled else moment(failure, "updated_at")
+                seen = attrs.evolve(seen, task=attrs.evolve(task, start_date=ended, end_date=ended))
+            yield seen
 
 
 def _read_run(run: object, dag: object, dag_id: str, run_id: str, instance: object) -> RunSighting:

@@ -179,6 +179,8 @@ class Attempts:
         if entry is not None:
             self._running = _Running(run_key, entry.start, extraction, entry.earlier)
             return False
+        # Before 2.10, a try that was failed off a worker runs under its own number once cleared.
+        self._ledger.reopen(run_key, str(task.attempt_id))
         extracted = _OUR_FAULT
         with guarded(f"reading the lineage of {task.task_id}"):
             extracted = extraction.at_start()
@@ -261,7 +263,7 @@ class Attempts:
         self, seen: Sighting, task: Task, extracted: Extracted, masker: Masker
     ) -> TaskEvent:
         now = _now()
-        started = now if seen.never_started else task.start_date or now
+        started = task.start_date or now
         description = task.description and masker.text(task.description)
         return TaskEvent(
             id=ids.event_id(task.attempt_id, State.started),

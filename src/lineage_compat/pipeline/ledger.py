@@ -87,6 +87,10 @@ class Ledger:
             (self._root / run_key / f"{attempt_id}.open").unlink(missing_ok=True)
             self._write(self._root / run_key / f"{attempt_id}.closed", "")
 
+    def reopen(self, run_key: str, attempt_id: str) -> None:
+        with contextlib.suppress(OSError):
+            os.unlink(self._root / run_key / f"{attempt_id}.closed")
+
     def sweep(self) -> None:
         """Delete what is too old to matter. Does nothing if any process did so this hour."""
         with contextlib.suppress(OSError):

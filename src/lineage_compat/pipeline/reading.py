@@ -7,16 +7,7 @@ from typing import Any
 
 import attrs
 
-from lineage_compat.attributes import (
-    fetch,
-    items,
-    moment,
-    peek,
-    sorted_texts,
-    stored,
-    text,
-    whole_number,
-)
+from lineage_compat.attributes import fetch, items, moment, peek, sorted_texts, text, whole_number
 from lineage_compat.model.context import (
     AssetTrigger,
     Dag,
@@ -67,6 +58,7 @@ class Sighting:
     resumed: bool = False
     """Whether this attempt ran before, and then deferred, rescheduled or waited for a person."""
     never_started: bool = False
+    """Whether no worker took up this try, so that nobody has told its start."""
 
 
 def read_task(instance: object, operator: object, **facts: Any) -> Task | None:
@@ -117,17 +109,28 @@ def _group(operator: object) -> str | None:
     return text(peek(operator, "task_group"), "group_id")
 
 
-def never_started(row: object) -> bool:
-    """Whether no worker took up this try. The start date may be left from the try before."""
-    started = moment(row, "start_date")
-    # A state that is set by hand brings a start date with it.
-    if started is None or peek(row, "hostname") == "":
-        return True
-    # Airflow changes the state, and forgets where to resume, before it tells of a failure.
-    if stored(row, "next_method"):
+def has_stale_start(row: object, history: Any) -> bool:
+    """Whether the start date is left from an earlier try, by Airflow's table of those."""
+    started, scheduled = moment(row, "start_date"), moment(row, "scheduled_dttm")
+    tries = whole_number(row, "try_number") or 0
+    if tries < 2 or started is None or (scheduled and scheduled <= started):
         return False
-    waited_since = filter(None, (moment(row, "scheduled_dttm"), moment(row, "queued_dttm")))
-    return stored(row, "state") == "scheduled" or any(started < date for date in waited_since)
+    # The dates alone can't tell: a try that paused is also scheduled after its start.
+    same = {n: peek(row, n) for n in ("dag_id", "task_id", "run_id", "map_index", "start_date")}
+
+    def earlier_try(_: object, session: Any) -> object:
+        found = session.query(history.try_number).filter_by(**same)
+        return found.filter(history.try_number < tries).first()
+
+    return fetch(row, earlier_try) is not None
+
+
+def from_outside(seen: Sighting, row: object, *, stale_start: bool) -> Sighting:
+    """Add what the row of a try says of its start, for a process that does not run it."""
+    task = attrs.evolve(seen.task, start_date=None) if stale_start else seen.task
+    # A state that is set by hand brings a start date with it, as does a start in the triggerer.
+    never_started = task.start_date is None or peek(row, "hostname") == ""
+    return attrs.evolve(seen, task=task, never_started=never_started)
 
 
 def read_run(row: object, dag_id: str, run_id: str, **facts: Any) -> Run:

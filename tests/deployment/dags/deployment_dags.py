@@ -83,6 +83,7 @@ def fails_when_let(ti):
 
 with scenario("held_back"):
     python_task(do_nothing, task_id="first_try", pool="closed")
+    python_task(do_nothing, task_id="cleared", pool="closing")
     for name in ("retry", "late_retry"):
         python_task(
             fails_when_let, task_id=name, pool="closing", retries=1, retry_delay=timedelta(0)
