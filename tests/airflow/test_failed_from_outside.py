@@ -3,6 +3,7 @@
 import pytest
 
 from installed import AIRFLOW
+from lineage_compat.model.events import event_from_json
 from lineage_compat.store import read_events
 from version_exceptions import lacks
 
@@ -19,10 +20,15 @@ ITS_OWN_PAIR = [(2, "started", False), (2, "failed", False)]
 
 
 @pytest.fixture(scope="module")
-def told(sandbox_with):
+def sandbox(sandbox_with):
     sandbox = sandbox_with("fail_from_outside.py")
     sandbox.environment["AIRFLOW__LINEAGE_COMPAT__TIMEOUT"] = "60"
     sandbox.python(str(sandbox.dags / "fail_from_outside.py"))
+    return sandbox
+
+
+@pytest.fixture(scope="module")
+def told(sandbox):
     events = read_events(sandbox.directory)
 
     def told(scenario, row):
@@ -62,3 +68,15 @@ def test_a_failure_ends_no_try_that_airflow_then_runs_again(told, row):
 @pytest.mark.parametrize("row", ["deferred", "retry_queued"])
 def test_the_run_after_a_clear_has_its_end_even_under_the_failed_trys_number(told, row):
     assert told("cleared", row)[-1] == (3 if COUNTS_WHEN_SCHEDULED else 2, "succeeded", False)
+
+
+def test_a_try_after_one_that_was_failed_in_the_queue(told):
+    assert told("twice", "resumed_queued")[1:] == [(3, "started", False), (3, "failed", False)]
+    assert told("twice", "retry_queued") == [*ITS_OWN_PAIR, (3, "failed", False)]
+
+
+def test_a_later_test_of_a_task_does_not_end_its_attempt_again(sandbox):
+    files = sandbox.directory.glob("events/*.jsonl")
+    lines = [line for path in files for line in path.read_bytes().splitlines()]
+    delivered = [e.state for e in map(event_from_json, lines) if "tested" in e.task.dag_id]
+    assert [state for state in delivered if state != "started"] == ["succeeded"]

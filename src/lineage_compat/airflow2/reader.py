@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import uuid
+from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 from airflow.configuration import conf
 
@@ -14,8 +15,10 @@ from lineage_compat.airflow2.host import own_session
 from lineage_compat.attributes import fetch, moment, peek, text, whole_number
 from lineage_compat.guard import caught
 from lineage_compat.model.context import AssetTrigger
-from lineage_compat.pipeline import reading
+from lineage_compat.pipeline import outside, reading
 from lineage_compat.pipeline.reading import RunSighting, Sighting
+
+_T = TypeVar("_T")
 
 _UNCOUNTED_STATES = ("scheduled", "deferred", "up_for_reschedule")
 # `dags test` deletes a run and makes it again, alike in every column. No other process takes part.
@@ -44,24 +47,41 @@ def read_task_instance(instance: object, *, in_worker: bool, rendered: bool) -> 
         in_worker=in_worker,
         rendered=rendered,
         resumed=in_worker and _has_paused(instance, operator),
+        may_reuse_number=RELEASE < (2, 10) and not peek(instance, "test_mode"),
     )
-    return seen if in_worker else reading.from_outside(seen, instance, stale_start=stale_start)
+    return seen if in_worker else outside.with_start(seen, instance, is_stale=stale_start)
 
 
 def _try_from_outside(row: object, counted: int) -> tuple[int, bool]:
     """The try that a row is at, and whether its start date is an earlier try's."""
     if RELEASE >= (2, 10):
+        from airflow.models.log import Log
         from airflow.models.taskinstancehistory import TaskInstanceHistory
 
-        return counted, reading.has_stale_start(row, TaskInstanceHistory)
+        return counted, outside.has_stale_start(row, TaskInstanceHistory, Log, _fetch_anyhow)
     # A try is counted when a worker takes it up, and given back while it pauses.
     state = text(row, "state")
     if state not in (*_UNCOUNTED_STATES, "queued"):
         return counted, False
-    if peek(row, "next_method") or fetch(row, functools.partial(_was_rescheduled, counted + 1)):
+    was_rescheduled = functools.partial(_was_rescheduled, counted + 1)
+    if peek(row, "next_method") or _fetch_anyhow(row, was_rescheduled):
         return counted + 1, False
     # Airflow takes the failure of a scheduled row for that of the try before.
     return (counted + 1, True) if state == "queued" else (counted, False)
+
+
+def _fetch_anyhow(row: object, read: Callable[[Any, Any], bool]) -> bool | None:
+    """Any call of Airflow's that closes the thread's session leaves its rows without one."""
+    attached = fetch(row, read)
+    return _in_own_session(row, read) if attached is None else attached
+
+
+def _in_own_session(row: object, read: Callable[[Any, Any], _T]) -> _T | None:
+    from airflow.utils.session import create_session
+
+    with caught(), own_session(), create_session() as session:
+        return read(row, session)
+    return None
 
 
 def is_uncounted(row: object) -> bool:
@@ -120,12 +140,12 @@ def _triggers(row: Any) -> tuple[AssetTrigger, ...]:
     attached = fetch(row, lambda run, _: reading.read_triggers(run.consumed_dataset_events))
     if attached is not None:
         return attached
-    from airflow.utils.session import create_session
 
-    with caught(), own_session(), create_session() as session:
-        again = session.get(type(row), peek(row, "id"))
+    def read_again(run: object, session: Any) -> tuple[AssetTrigger, ...]:
+        again = session.get(type(run), peek(run, "id"))
         return reading.read_triggers(again.consumed_dataset_events)
-    return ()
+
+    return _in_own_session(row, read_again) or ()
 
 
 def _has_paused(instance: object, operator: object) -> bool:
@@ -133,11 +153,8 @@ def _has_paused(instance: object, operator: object) -> bool:
         return True
     if peek(operator, "reschedule") is not True:
         return False
-    from airflow.utils.session import create_session
-
-    with caught(), own_session(), create_session() as session:
-        return _was_rescheduled(peek(instance, "_try_number", "try_number"), instance, session)
-    return False
+    tries = peek(instance, "_try_number", "try_number")
+    return bool(_in_own_session(instance, functools.partial(_was_rescheduled, tries)))
 
 
 def _was_rescheduled(try_number: int, row: object, session: Any) -> bool:

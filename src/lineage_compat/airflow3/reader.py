@@ -13,7 +13,7 @@ from airflow.configuration import conf
 
 from lineage_compat.attributes import fetch, is_row, moment, peek, text, whole_number
 from lineage_compat.model.context import AssetTrigger
-from lineage_compat.pipeline import reading
+from lineage_compat.pipeline import outside, reading
 from lineage_compat.pipeline.reading import RunSighting, Sighting
 
 
@@ -45,10 +45,11 @@ def read_task_instance(instance: object, *, rendered: bool) -> Sighting | None:
 
 
 def _from_outside(seen: Sighting, row: object) -> Sighting:
+    from airflow.models.log import Log
     from airflow.models.taskinstancehistory import TaskInstanceHistory
 
-    stale_start = reading.has_stale_start(row, TaskInstanceHistory)
-    return reading.from_outside(seen, row, stale_start=stale_start)
+    stale_start = outside.has_stale_start(row, TaskInstanceHistory, Log, fetch)
+    return outside.with_start(seen, row, is_stale=stale_start)
 
 
 def read_dag_run(row: object) -> RunSighting | None:

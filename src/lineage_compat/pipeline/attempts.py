@@ -179,8 +179,8 @@ class Attempts:
         if entry is not None:
             self._running = _Running(run_key, entry.start, extraction, entry.earlier)
             return False
-        # Before 2.10, a try that was failed off a worker runs under its own number once cleared.
-        self._ledger.reopen(run_key, str(task.attempt_id))
+        if seen.may_reuse_number:
+            self._ledger.reopen(run_key, str(task.attempt_id))
         extracted = _OUR_FAULT
         with guarded(f"reading the lineage of {task.task_id}"):
             extracted = extraction.at_start()

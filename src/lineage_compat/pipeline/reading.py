@@ -59,6 +59,8 @@ class Sighting:
     """Whether this attempt ran before, and then deferred, rescheduled or waited for a person."""
     never_started: bool = False
     """Whether no worker took up this try, so that nobody has told its start."""
+    may_reuse_number: bool = False
+    """Whether Airflow may be running this under the number of a try that it did not count."""
 
 
 def read_task(instance: object, operator: object, **facts: Any) -> Task | None:
@@ -107,30 +109,6 @@ def _owners(owner: object) -> tuple[str, ...]:
 
 def _group(operator: object) -> str | None:
     return text(peek(operator, "task_group"), "group_id")
-
-
-def has_stale_start(row: object, history: Any) -> bool:
-    """Whether the start date is left from an earlier try, by Airflow's table of those."""
-    started, scheduled = moment(row, "start_date"), moment(row, "scheduled_dttm")
-    tries = whole_number(row, "try_number") or 0
-    if tries < 2 or started is None or (scheduled and scheduled <= started):
-        return False
-    # The dates alone can't tell: a try that paused is also scheduled after its start.
-    same = {n: peek(row, n) for n in ("dag_id", "task_id", "run_id", "map_index", "start_date")}
-
-    def earlier_try(_: object, session: Any) -> object:
-        found = session.query(history.try_number).filter_by(**same)
-        return found.filter(history.try_number < tries).first()
-
-    return fetch(row, earlier_try) is not None
-
-
-def from_outside(seen: Sighting, row: object, *, stale_start: bool) -> Sighting:
-    """Add what the row of a try says of its start, for a process that does not run it."""
-    task = attrs.evolve(seen.task, start_date=None) if stale_start else seen.task
-    # A state that is set by hand brings a start date with it, as does a start in the triggerer.
-    never_started = task.start_date is None or peek(row, "hostname") == ""
-    return attrs.evolve(seen, task=task, never_started=never_started)
 
 
 def read_run(row: object, dag_id: str, run_id: str, **facts: Any) -> Run:

@@ -3,6 +3,7 @@
 The last start, of that try or of the first, was on another host.
 """
 
+import contextlib
 from datetime import datetime, timedelta, timezone
 
 # A task instance's notes refer to the users' table.
@@ -33,15 +34,15 @@ integrate_listener_plugins(get_listener_manager())
 session = settings.Session()
 
 
-class Succeeds(BaseOperator):
+class FailsOnlyInATest(BaseOperator):
     def execute(self, context):
-        pass
+        assert not context["ti"].test_mode
 
 
 def second_try(scenario, name, retries=1, **of_the_dag):
     with DAG(f"{scenario}.{name}", start_date=BEGAN, schedule=None, **of_the_dag) as dag:
-        task = Succeeds(task_id="task", retries=retries)
-        Succeeds(task_id="other")
+        task = FailsOnlyInATest(task_id="task", retries=retries)
+        FailsOnlyInATest(task_id="other")
     run = dag.create_dagrun(state="running", execution_date=BEGAN, run_id="r", session=session)
     # Stopping a running task commits, before the hook fires.
     run.get_task_instance("other", session=session).state = "running"
@@ -74,10 +75,17 @@ def fail(row):
     return row
 
 
-def run_again(row):
+def queue_again(row):
     row.get_dagrun(session).schedule_tis([row], session=session)
+    row.refresh_from_db(session)
+    row.state = "queued"
+    session.merge(row)
     session.commit()
-    row.run(ignore_all_deps=True, job_id=1)
+    return row
+
+
+def run_again(row):
+    queue_again(row).run(ignore_all_deps=True, job_id=1)
 
 
 for name in STATES:
@@ -87,3 +95,17 @@ for name in STATES:
     cleared = fail(second_try("cleared", name))
     clear_task_instances([cleared], session, dag=cleared.task.dag)
     run_again(cleared)
+
+# Airflow's history has no row for a try that was failed while it was not running.
+# By the second failure the row is also detached, as in a backfill.
+fail(queue_again(fail(second_try("twice", "resumed_queued", retries=5))))
+began_later = queue_again(fail(second_try("twice", "retry_queued", retries=5)))
+began_later.start_date, began_later.next_method = datetime.now(timezone.utc), "again"
+session.merge(began_later)
+session.commit()
+fail(began_later)
+
+tested = second_try("tested", "retry_queued")
+run_again(tested)
+with contextlib.suppress(AssertionError):
+    tested.run(ignore_all_deps=True, ignore_ti_state=True, test_mode=True, job_id=1)
