@@ -5,17 +5,16 @@ The walk keeps its own stack, since a long chain of operators is a deep tree.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from sqlglot import exp
 
-from lineage_compat.model.lineage import EdgeKind
 from lineage_compat.sql import flow
 from lineage_compat.sql.dialects import words
 from lineage_compat.sql.flow import Effect, Relation, Sources
 from lineage_compat.sql.query import columns, functions, lambdas, stars, subscripts
-from lineage_compat.sql.query.scope import Alias, Context, Doubt, Scope
+from lineage_compat.sql.query.scope import Alias, Context, Scope
 from lineage_compat.sql.script import variable_key
 
 # In SQL Server, `a.f()` is otherwise a function in schema a.
@@ -33,24 +32,6 @@ def sources_of(node: exp.Expr, scope: Scope, effect: Effect = Effect.identity) -
     return _Walk(scope).run(node, effect)
 
 
-def value_of(node: exp.Expr, scope: Scope) -> Sources:
-    """The sources of a select item."""
-    if scope.context.outer is None or type(node) is exp.Column:
-        return sources_of(node, scope)
-    # Where some of the subquery's own columns are qualified, a bare one may well not be its own.
-    is_mixed = any(
-        column.table and _maybe_own(column, scope) for column in node.find_all(exp.Column)
-    )
-    is_grouped = scope.node is None or scope.node.args.get("group")
-    is_strict = scope.dialect.family not in ("mysql", "sqlite")
-    scope.only_aggregates = is_strict and not is_grouped and functions.aggregates_rows(node)
-    sources = _with_doubt(
-        node, scope, Doubt.if_possible_outside if is_mixed else Doubt.if_known_outside
-    )
-    scope.only_aggregates = False
-    return sources
-
-
 def shaped(node: exp.Expr, scope: Scope, effect: Effect = Effect.identity) -> Sources:
     """The sources of a value, with those of each field if the query builds it as a struct."""
     if isinstance(node, exp.Identifier):  # What sqlglot makes of a method's column.
@@ -58,18 +39,6 @@ def shaped(node: exp.Expr, scope: Scope, effect: Effect = Effect.identity) -> So
     sources = sources_of(node, scope, effect)
     fields = scope.context.reader.members(node, scope)
     return sources if fields is None else flow.Struct(sources, fields)
-
-
-def decide(node: exp.Expr | None, scope: Scope, kind: EdgeKind) -> None:
-    """Record that the columns of a condition or key decide which rows there are."""
-    if node is None:
-        return
-    if scope.context.outer is None:
-        scope.deciders |= flow.deciding(sources_of(node, scope), kind)
-        return
-    for predicate in _predicates(node):
-        sources = _with_doubt(predicate, scope, Doubt.if_possible_outside)
-        scope.deciders |= flow.deciding(sources, kind)
 
 
 def subquery(node: exp.Expr, scope: Scope) -> Relation:
@@ -80,30 +49,6 @@ def subquery(node: exp.Expr, scope: Scope) -> Relation:
     _, relation, scope.unnested_inside = scope.subqueries[id(node)]
     scope.deciders |= relation.deciders
     return relation
-
-
-def _predicates(condition: exp.Expr) -> Iterator[exp.Expr]:
-    stack = [condition]
-    while stack:
-        node = stack.pop()
-        if isinstance(node, (exp.Connector, exp.Paren, exp.Not, exp.Where, exp.Having)):
-            stack += node.iter_expressions()
-        else:
-            yield node
-
-
-def _with_doubt(node: exp.Expr, scope: Scope, doubt: Doubt) -> Sources:
-    """A subquery's expression uses its own tables, so a lone column is theirs. Two may not be."""
-    maybe_own = (column for column in node.find_all(exp.Column) if _maybe_own(column, scope))
-    has_several = next(maybe_own, None) is not None and next(maybe_own, None) is not None
-    scope.doubt = doubt if has_several else Doubt.none
-    sources = sources_of(node, scope)
-    scope.doubt = Doubt.none
-    return sources
-
-
-def _maybe_own(column: exp.Column, scope: Scope) -> bool:
-    return not column.table or bool(scope.own_source([scope.context.fold(column.args["table"])]))
 
 
 def _of_function(name: str, caller: Scope) -> Sources:

@@ -10,7 +10,8 @@ from lineage_compat.model.lineage import EdgeKind
 from lineage_compat.sql import flow
 from lineage_compat.sql.flow import Effect, Field, Item, Relation, Rest, Sources
 from lineage_compat.sql.query import columns, pivots, table_functions
-from lineage_compat.sql.query.expressions import decide, sources_of
+from lineage_compat.sql.query.correlation import decide
+from lineage_compat.sql.query.expressions import sources_of
 from lineage_compat.sql.query.scope import Scope, Source
 from lineage_compat.sql.syntax.cursor import Part
 from lineage_compat.sql.syntax.repairs.tables import LOCATION

@@ -11,7 +11,8 @@ from lineage_compat.sql import flow
 from lineage_compat.sql.flow import Effect, Field, Item, Relation, Rest
 from lineage_compat.sql.query import stars
 from lineage_compat.sql.query.columns import bare
-from lineage_compat.sql.query.expressions import decide, sources_of
+from lineage_compat.sql.query.correlation import decide
+from lineage_compat.sql.query.expressions import sources_of
 from lineage_compat.sql.query.scope import Scope, Source
 from lineage_compat.sql.query.table_functions import alias_of
 

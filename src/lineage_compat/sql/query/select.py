@@ -17,7 +17,8 @@ from lineage_compat.sql.query import (
     structs,
     table_functions,
 )
-from lineage_compat.sql.query.expressions import decide, sources_of, value_of
+from lineage_compat.sql.query.correlation import decide, value_of
+from lineage_compat.sql.query.expressions import sources_of
 from lineage_compat.sql.query.scope import Alias, Clause, Context, Scope
 from lineage_compat.sql.script import variable_key
 

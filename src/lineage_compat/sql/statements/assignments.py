@@ -12,7 +12,8 @@ from lineage_compat.sql import flow
 from lineage_compat.sql.flow import Field, Item, Origin, Relation, Sources, Table
 from lineage_compat.sql.problems import Unreadable
 from lineage_compat.sql.query import select
-from lineage_compat.sql.query.expressions import decide, sources_of, subquery
+from lineage_compat.sql.query.correlation import decide
+from lineage_compat.sql.query.expressions import sources_of, subquery
 from lineage_compat.sql.query.scope import Context, Scope, Source
 from lineage_compat.sql.statements import targets
 from lineage_compat.sql.syntax.cursor import Cursor
