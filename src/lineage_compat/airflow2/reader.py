@@ -124,10 +124,9 @@ def _parent_dag_id(dag: object) -> str | None:
 
 def _log_url(instance: object) -> str | None:
     """Airflow's own property, given only loaded values: it would load the run."""
-    names = ("dag_id", "task_id", "run_id", "map_index")
     loaded = SimpleNamespace(
         execution_date=peek(peek(instance, "dag_run"), "execution_date"),
-        **{name: peek(instance, name) for name in names},
+        **reading.instance_key(instance),
     )
     with caught():
         return str(type(instance).log_url.fget(loaded))  # type: ignore[attr-defined]
@@ -160,6 +159,6 @@ def _has_paused(instance: object, operator: object) -> bool:
 def _was_rescheduled(try_number: int, row: object, session: Any) -> bool:
     from airflow.models.taskreschedule import TaskReschedule
 
-    key = {name: peek(row, name) for name in ("dag_id", "task_id", "run_id", "map_index")}
+    key = reading.instance_key(row)
     pokes = session.query(TaskReschedule.id).filter_by(**key, try_number=try_number)
     return pokes.first() is not None

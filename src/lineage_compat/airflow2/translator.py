@@ -12,7 +12,7 @@ from lineage_compat.attributes import peek, text
 from lineage_compat.guard import caught
 from lineage_compat.model.events import State
 from lineage_compat.options import Options, ReadSetting
-from lineage_compat.pipeline.reading import END_STATES
+from lineage_compat.pipeline.reading import END_STATES, instance_key
 from lineage_compat.pipeline.tracker import Tracker
 
 _HOOKS_FIRE_IN_A_FLUSH = RELEASE < (2, 6)
@@ -37,7 +37,7 @@ class Translator:
 
     def ended(self, instance: Any, state: str, error: object) -> None:
         live = self.watcher.live_instance
-        if runs_here(live) and _key(live) == _key(instance):
+        if runs_here(live) and instance_key(live) == instance_key(instance):
             instance = live
         in_worker, will_retry = runs_here(instance), _will_retry(instance, error)
         if will_retry and not in_worker and reader.is_uncounted(instance):
@@ -80,13 +80,8 @@ class Translator:
             return self._rendered is peek(instance, "task")
         # Airflow exports these right after it has rendered.
         exported = [os.environ.get(f"AIRFLOW_CTX_{n}") for n in ("DAG_ID", "TASK_ID", "DAG_RUN_ID")]
-        return (
-            exported == _key(instance)[:3] and peek(peek(instance, "task"), "is_mapped") is not True
-        )
-
-
-def _key(instance: object) -> list[object]:
-    return [peek(instance, name) for name in ("dag_id", "task_id", "run_id", "map_index")]
+        own = [peek(instance, name) for name in ("dag_id", "task_id", "run_id")]
+        return exported == own and peek(peek(instance, "task"), "is_mapped") is not True
 
 
 def _will_retry(instance: Any, error: object) -> bool | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -90,12 +91,15 @@ def _failed_tries(row: object, of: RunSighting) -> Iterator[Sighting]:
         if task := reading.read_task(failure, operator, try_number=tries, log_url=log_url):
             seen = Sighting(task=task, of=of, task_instance=None, operator=None, in_worker=False)
             seen = _from_outside(seen, failure)
-            if seen.task.start_date is None:
-                # Setting a state also keeps the end date of the try before.
-                ended = task.end_date
-                ended = ended if ended and ended >= scheduled else moment(failure, "updated_at")
-                seen = attrs.evolve(seen, task=attrs.evolve(task, start_date=ended, end_date=ended))
-            yield seen
+            yield seen if seen.task.start_date else _dated_by_its_failure(seen, failure, scheduled)
+
+
+def _dated_by_its_failure(seen: Sighting, row: object, scheduled: datetime) -> Sighting:
+    ended = seen.task.end_date
+    # Setting a state also keeps the end date of the try before.
+    if ended is None or ended < scheduled:
+        ended = moment(row, "updated_at")
+    return attrs.evolve(seen, task=attrs.evolve(seen.task, start_date=ended, end_date=ended))
 
 
 def _read_run(run: object, dag: object, dag_id: str, run_id: str, instance: object) -> RunSighting:

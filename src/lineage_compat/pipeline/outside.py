@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from lineage_compat.attributes import moment, peek, whole_number
-from lineage_compat.pipeline.reading import Sighting
+from lineage_compat.pipeline.reading import Sighting, instance_key
 
 
 def has_stale_start(row: object, history: Any, log: Any, fetch: Callable[..., object]) -> bool:
@@ -18,7 +18,7 @@ def has_stale_start(row: object, history: Any, log: Any, fetch: Callable[..., ob
     if tries < 2 or started is None or (scheduled and scheduled <= started):
         return False
     # The dates alone can't tell: a try that paused is also scheduled after its start.
-    key = {name: peek(row, name) for name in ("dag_id", "task_id", "run_id", "map_index")}
+    key = instance_key(row)
 
     def is_stale(_: object, session: Any) -> bool:
         earlier = session.query(history.try_number, history.start_date).filter_by(**key)

@@ -91,6 +91,11 @@ def read_task(instance: object, operator: object, **facts: Any) -> Task | None:
     return Task(**{**ids, **common, **facts})
 
 
+def instance_key(instance: object) -> dict[str, Any]:
+    """The columns by which Airflow's tables name a task instance."""
+    return {name: peek(instance, name) for name in ("dag_id", "task_id", "run_id", "map_index")}
+
+
 def _map_index(owner: object, name: str) -> int | None:
     index = whole_number(owner, name)
     return index if index is not None and index >= 0 else None
