@@ -25,10 +25,11 @@ from lineage_compat._cli.output import (
 from lineage_compat._config.sources import SettingsError
 from lineage_compat._model.events import Event, State, TaskEvent
 from lineage_compat._store import search
+from lineage_compat._store.entries import Entry
 from lineage_compat._store.errors import DamagedIndex, NotFound
 from lineage_compat._store.filters import Filter
 from lineage_compat._store.names import lineage_today
-from lineage_compat._store.store import Entry, Store
+from lineage_compat._store.store import Store
 from lineage_compat._store.times import Period
 
 DESCRIPTION = """\

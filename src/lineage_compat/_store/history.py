@@ -11,10 +11,11 @@ from lineage_compat._model.context import TaskOutline
 from lineage_compat._model.events import DagEvent, State, TaskEvent
 from lineage_compat._model.lineage import Dataset, Lineage
 from lineage_compat._model.merge import combined
+from lineage_compat._store.entries import Entry
 from lineage_compat._store.filters import EVERYTHING, Filter
 from lineage_compat._store.names import lineage_today
 from lineage_compat._store.records import THE_DAG, TaskKey
-from lineage_compat._store.store import Entry, Store
+from lineage_compat._store.store import Store
 from lineage_compat._store.tables import in_chunks
 from lineage_compat._store.times import Period
 

@@ -50,8 +50,10 @@ def _runs_to_keep(store: Store, old: Filter) -> Iterator[tuple[TaskKey, set[str]
     for keys in tables.in_chunks(store.tasks(old)):
         kept: dict[TaskKey, set[str]] = {key: set() for key in keys}
         tasks = [key for key in keys if key.task_id != THE_DAG]
-        for current in history.current(tasks):
-            used = [current, *earlier_runs(history, current)]
+        currents = history.current(tasks)
+        earlier = earlier_runs(history, currents)
+        for current in currents:
+            used = [current, *earlier[current.key]]
             kept[current.key].update(run.last.run.run_id for run in used)
         for choose in (history.latest, history.finished, history.last):
             for task in choose(tasks):

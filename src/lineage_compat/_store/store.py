@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import functools
-import json
 import re
-import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
-from datetime import datetime
 from typing import Any, NamedTuple
 
 import attrs
@@ -15,43 +12,41 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 
 from lineage_compat._config.options import Options
-from lineage_compat._model.codec import decode
-from lineage_compat._model.events import Event, State, TaskEvent, event_from_dict
-from lineage_compat._model.lineage import Dataset, Lineage
+from lineage_compat._model.events import Event
+from lineage_compat._model.lineage import Dataset
 from lineage_compat._safety.guard import log
-from lineage_compat._store import names, packing, tables
+from lineage_compat._store import names, tables
 from lineage_compat._store.dates import active_period
+from lineage_compat._store.entries import (
+    COLUMNS,
+    DAMAGE,
+    Entry,
+    Texts,
+    document_of,
+    entry_of,
+    event_of,
+    unpacked,
+)
 from lineage_compat._store.filters import EVERYTHING, Filter, conditions
-from lineage_compat._store.records import Role, TaskKey, digest, stored_elsewhere
-from lineage_compat._store.tables import among, datasets, events, in_chunks, links, runs, tasks
+from lineage_compat._store.records import Role, TaskKey, digest
+from lineage_compat._store.tables import (
+    among,
+    among_given,
+    datasets,
+    events,
+    in_chunks,
+    links,
+    runs,
+    tasks,
+)
 from lineage_compat._store.times import MICROSECOND, Period
 
 _PAGE = 2000
 _MOST_DATED = 300
-# These two bound the memory of the decoded lineages that are kept.
-_MOST_KEPT = 4096
-_LONGEST_KEPT = 4096
 _ANY_USE = (Role.reads, Role.writes, Role.defines, Role.reads_through_view)
 
 
-class Entry(NamedTuple):
-    """An event's row. `Store.events` gives the event."""
-
-    key: TaskKey
-    run_id: str
-    state: State
-    time: datetime
-    map_index: int | None
-    try_number: int
-    attempt: bytes | None
-    unknown: bool
-    id: bytes
-    arrival: int
-    differences: bytes
-    templates: tuple[int, int, int]
-
-
-class Link(NamedTuple):
+class User(NamedTuple):
     """A task that has used some datasets, and the period that holds all those events."""
 
     key: TaskKey
@@ -168,12 +163,9 @@ class Store:
 
     def with_events(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Event]]:
         """Less those that are damaged, or have been pruned meanwhile."""
-        for entry, (run, lineage, rest) in self._texts(entries):
+        for entry, texts in self.texts(entries):
             try:
-                event = event_from_dict(json.loads(rest) | {"run": json.loads(run)})
-                if isinstance(event, TaskEvent):
-                    read = _kept_lineage if len(lineage) < _LONGEST_KEPT else _lineage
-                    event = attrs.evolve(event, lineage=read(lineage))
+                event = event_of(texts)
             except ValueError as error:
                 self._skip(entry, error)
             else:
@@ -181,15 +173,28 @@ class Store:
 
     def documents(self, entries: Iterable[Entry]) -> Iterator[dict[str, Any]]:
         """Their JSON form, with any keys that only a later release knows."""
-        for entry, (run, lineage, rest) in self._texts(entries):
-            document = json.loads(rest) | {"run": json.loads(run)}
-            yield document | {"lineage": json.loads(lineage)} if entry.key.task_id else document
+        return (document_of(entry, texts) for entry, texts in self.texts(entries))
 
-    def users_of(self, wanted: Iterable[Dataset], roles: Collection[Role]) -> list[Link]:
+    def texts(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Texts]]:
+        """For a search that need not decode them."""
+        for chunk in in_chunks(entries):
+            numbers = sorted({number for entry in chunk for number in entry.templates})
+            stored = dict(map(tuple, self.connection.execute(_TEMPLATES, {"numbers": numbers})))
+            for entry in chunk:
+                if not all(number in stored for number in entry.templates):
+                    continue
+                try:
+                    texts = unpacked(entry, stored)
+                except DAMAGE as error:
+                    self._skip(entry, error)
+                else:
+                    yield entry, texts
+
+    def users_of(self, wanted: Iterable[Dataset], roles: Collection[Role]) -> list[User]:
         """May give more: a name in another letter case counts too."""
         if self.options and self.options.namespaces:
             # An old event may have the name under another namespace.
-            return [link for one in wanted for link in self.users_by_name(one.name, roles)]
+            return [user for one in wanted for user in self.users_by_name(one.name, roles)]
         found = []
         for chunk in in_chunks({names.search_keys(dataset)["folded"] for dataset in wanted}):
             found += self._links(_users(frozenset(roles)), {"folded": chunk})
@@ -197,7 +202,7 @@ class Store:
 
     def users_by_name(
         self, typed: str, roles: Collection[Role] = _ANY_USE, partition: str | None = None
-    ) -> list[Link]:
+    ) -> list[User]:
         """Of the datasets whose names end with these parts, in any letter case."""
         if self.options and self.options.namespaces:
             typed = re.sub(r"^\w+://[^/]*/(?=.)", "", typed)
@@ -220,7 +225,7 @@ class Store:
         """The shortest names that hold no date, and the newest few that hold one."""
         is_used = self.allowed(sa.select(links.c.dataset).join(tasks, tasks.c.id == links.c.task))
         is_found = links.c.role != int(Role.triggered_by)
-        query = sa.select(*_NAME)
+        query = sa.select(*tables.DATASET_NAME)
         query = query.where(is_used.where(links.c.dataset == datasets.c.id, is_found).exists())
         is_dated = datasets.c.name.like("%20__-__-__%") | datasets.c.name.like("%20__/__/__%")
         plain = query.where(~is_dated).order_by(sa.func.length(datasets.c.name), datasets.c.id)
@@ -230,8 +235,8 @@ class Store:
 
     def last_partitions(self, typed: str | None, most: int) -> list[tuple[Dataset, str]]:
         """The last that were written, the very last first, of any dataset or of those so named."""
-        query = sa.select(*_NAME, links.c.partition_key)
-        query = query.select_from(_LINKED).order_by(links.c.last_seen.desc()).limit(most)
+        query = sa.select(*tables.DATASET_NAME, links.c.partition_key)
+        query = query.select_from(tables.LINKED).order_by(links.c.last_seen.desc()).limit(most)
         query = query.where(links.c.partition_number != 0, links.c.role == int(Role.writes))
         if typed is not None:
             query = query.where(*_ends_with(typed))
@@ -258,64 +263,28 @@ class Store:
                 self._key(row)
         return [self._numbers[key] for key in keys if key in self._numbers]
 
-    def _links(self, query: Any, values: dict[str, Any] | None = None) -> list[Link]:
+    def _links(self, query: Any, values: dict[str, Any] | None = None) -> list[User]:
         rows = self.rows(query, values)
-        return [Link(self._key(row), Period(row[3], row[4] + MICROSECOND)) for row in rows]
+        return [User(self._key(row), Period(row[3], row[4] + MICROSECOND)) for row in rows]
 
     def _entries(self, query: Any, values: dict[str, Any] | None = None) -> list[Entry]:
-        return [
-            Entry._make((TaskKey(*row[:2]), row[2], tables.STATES[row[3]], *row[4:12], row[12:]))
-            for row in self.rows(query, values)
-        ]
-
-    def _texts(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, list[str]]]:
-        for chunk in in_chunks(entries):
-            numbers = sorted({number for entry in chunk for number in entry.templates})
-            stored = dict(map(tuple, self.connection.execute(_TEMPLATES, {"numbers": numbers})))
-            for entry in chunk:
-                if not all(number in stored for number in entry.templates):
-                    continue
-                known = stored_elsewhere(entry.id, entry.attempt, entry.run_id)
-                packed, texts = iter(entry.differences), []
-                try:
-                    for number in entry.templates:
-                        template = packing.decompressed(stored[number])
-                        text = packing.unpack(packed, template, entry.time)
-                        texts.append(packing.restored(text, known))
-                except (IndexError, OverflowError, ValueError, zlib.error) as error:
-                    self._skip(entry, error)
-                else:
-                    yield entry, texts
+        return list(map(entry_of, self.rows(query, values)))
 
     def _skip(self, entry: Entry, error: Exception) -> None:
         self.skipped += 1
         self.on_skipped(f"an event of {entry.key} in run {entry.run_id} is skipped: {error}")
 
 
-def _numbers(name: str) -> Any:
-    return sa.bindparam(name, type_=sa.Integer, expanding=True, literal_execute=True)
-
-
-_NAME = (datasets.c.namespace, datasets.c.name, datasets.c.early)
 _KEYS = sa.select(tasks.c.id, tasks.c.dag_id, tasks.c.task_id)
-_OF_AN_ENTRY = (
-    *(tasks.c.dag_id, tasks.c.task_id, runs.c.run_id, events.c.state, events.c.time),
-    *(events.c.map_index, events.c.try_number, events.c.attempt, events.c.unknown, events.c.id),
-    *(events.c.rowid, events.c.differences),
-    *(events.c.run_template, events.c.lineage_template, events.c.rest_template),
-)
-_ENTRIES = sa.select(*_OF_AN_ENTRY).select_from(
+_ENTRIES = sa.select(*COLUMNS).select_from(
     events.join(tasks, tasks.c.id == events.c.task).join(runs, runs.c.id == events.c.run)
 )
 _TEMPLATES = sa.select(tables.templates.c.id, tables.templates.c.text).where(
-    tables.templates.c.id.in_(_numbers("numbers"))
-)
-_LINKED = datasets.join(links, links.c.dataset == datasets.c.id).join(
-    tasks, tasks.c.id == links.c.task
+    among_given(tables.templates.c.id, "numbers")
 )
 _LINKS = (
     _KEYS.add_columns(sa.func.min(links.c.first_seen), sa.func.max(links.c.last_seen))
-    .select_from(_LINKED)
+    .select_from(tables.LINKED)
     .group_by(tasks.c.id, tasks.c.dag_id, tasks.c.task_id)
 )
 
@@ -338,7 +307,7 @@ def _latest_runs(where: Filter, having: Filter) -> Any:
     run = run.order_by(last.c.time.desc(), last.c.rowid.desc()).limit(1)
     pairs = sa.select(chosen.c.id.label("task"), run.scalar_subquery().label("run"))
     # With LIMIT, both databases work the pairs out first, and then read only those events.
-    pairs = pairs.where(chosen.c.id.in_(_numbers("tasks"))).limit(tables.MOST_VALUES)
+    pairs = pairs.where(among_given(chosen.c.id, "tasks")).limit(tables.MOST_VALUES)
     found = pairs.subquery()
     query = _ENTRIES.where(events.c.run == found.c.run, events.c.task == found.c.task)
     return query.where(*conditions(where))
@@ -353,11 +322,3 @@ def _ends_with(typed: str) -> Iterator[Any]:
 
 def _latest_first(entries: list[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda entry: (entry.time, entry.arrival), reverse=True)
-
-
-def _lineage(text: str) -> Any:
-    return decode(Lineage, json.loads(text))
-
-
-# Decoding a lineage is most of the work, and a task has the same one run after run.
-_kept_lineage = functools.lru_cache(maxsize=_MOST_KEPT)(_lineage)

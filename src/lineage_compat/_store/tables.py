@@ -153,6 +153,13 @@ pulls = sa.Table(
 )
 """The digest of a task whose XCom another has ever pulled, or of a DAG that it names."""
 
+DATASET_NAME = (datasets.c.namespace, datasets.c.name, datasets.c.early)
+"""The arguments of `names.todays`."""
+
+LINKED = datasets.join(links, links.c.dataset == datasets.c.id).join(
+    tasks, tasks.c.id == links.c.task
+)
+
 
 def partition_number(key: str | None) -> int:
     """0 stands for the dataset as a whole."""
@@ -168,3 +175,8 @@ def in_chunks(values: Iterable[_T], size: int = MOST_VALUES) -> Iterator[list[_T
 def among(column: Any, numbers: Iterable[int]) -> Any:
     """`column IN (...)`, for any count of numbers."""
     return column.in_(sa.bindparam(None, sorted(numbers), expanding=True, literal_execute=True))
+
+
+def among_given(column: Any, name: str) -> Any:
+    """The same, for a query that is built once. Each execution gives the numbers as `name`."""
+    return column.in_(sa.bindparam(name, type_=sa.Integer, expanding=True, literal_execute=True))

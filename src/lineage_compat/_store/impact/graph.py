@@ -76,10 +76,13 @@ class Graph:
         self._dags.load_ends({key.dag_id for key in lasts})
         unsure = [k for k, r in lasts.items() if r.lineage.unknown or not recent.has_succeeded(r)]
         currents = lasts | {run.key: run for run in self.history.current(unsure)}
+        earlier = recent.earlier_runs(self.history, list(currents.values()))
         for key in sorted(new):
             if key in lasts:
                 current, last = currents[key], lasts[key]
-                self._add_runs(last if current.events == last.events else current, last)
+                if current.events == last.events:
+                    current = last
+                self._add_runs(current, earlier[key], last)
             elif key in self._dags.outlines and not never_runs(self._dags.outlines[key]):
                 self._add_outline(key)
 
@@ -207,7 +210,7 @@ class Graph:
         yield from queries.users_of_longer_names(self._store, [n.dataset for n in tables], roles)
         patterns = {name for name in names if dates.placeholders(name.name)}
         if plain := [name.dataset for name in names - patterns]:
-            yield from (link.key for link in self._store.users_of(plain, roles))
+            yield from (user.key for user in self._store.users_of(plain, roles))
         for name in patterns:
             yield from queries.users_like(self._store, name.dataset, roles, below=False)
         for name in {family(node) for node in nodes if is_file(node)}:
@@ -217,8 +220,7 @@ class Graph:
             if family(declared) in names or own.intersection(folders_above(family(declared))):
                 yield from keys
 
-    def _add_runs(self, current: TaskRun, last: TaskRun) -> None:
-        earlier = recent.earlier_runs(self.history, current)
+    def _add_runs(self, current: TaskRun, earlier: list[TaskRun], last: TaskRun) -> None:
         links = recent.links_of_runs(current, earlier, last)
         marks = self._dags.marks(current.key, current, last)
         if "removed" in marks:

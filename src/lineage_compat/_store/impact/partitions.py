@@ -9,6 +9,7 @@ import attrs
 from lineage_compat._model.context import Run
 from lineage_compat._model.events import Event, State, TaskEvent
 from lineage_compat._model.lineage import Dataset
+from lineage_compat._store.entries import Entry
 from lineage_compat._store.errors import NotFound
 from lineage_compat._store.filters import EVERYTHING, Filter
 from lineage_compat._store.impact import dates, rules
@@ -18,7 +19,7 @@ from lineage_compat._store.impact.links import DATASET
 from lineage_compat._store.names import full_name, lineage_today
 from lineage_compat._store.records import Role
 from lineage_compat._store.search import did_you_mean, matching, sure_name, the_one, unquoted
-from lineage_compat._store.store import Entry, Store
+from lineage_compat._store.store import Store
 
 _SEARCHED_FOR_KEYS = 500
 _ENDS = (State.succeeded, State.failed)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import re
@@ -18,16 +19,13 @@ from lineage_compat._store.filters import Filter, conditions
 from lineage_compat._store.impact import dates
 from lineage_compat._store.records import THE_DAG, Role, TaskKey
 from lineage_compat._store.store import Store
-from lineage_compat._store.tables import among, datasets, events, links, tasks
+from lineage_compat._store.tables import among, among_given, datasets, events, links, tasks
 from lineage_compat._store.times import MICROSECOND, Period
 
 _SUCCESSES = 60
 _MOST_LEFT_OUT = 8
+_NAMES_IN_A_QUERY = 32
 _SUCCEEDED = tables.STATES.index(State.succeeded)
-_NAME = (datasets.c.namespace, datasets.c.name, datasets.c.early)
-_LINKED = datasets.join(links, links.c.dataset == datasets.c.id).join(
-    tasks, tasks.c.id == links.c.task
-)
 _OF_A_WHOLE_DATASET = links.c.partition_number == 0
 
 
@@ -38,19 +36,25 @@ class Use(NamedTuple):
     period: Period
 
 
-def last_of_each_shape(store: Store, key: TaskKey, where: Filter) -> list[datetime]:
-    """Among a task's last successes, when each form of its lineage was last seen."""
-    return [
-        time
-        for number in store.numbers_of([key])
-        for time in store.connection.execute(_shapes(where), {"task": number}).scalars()
-    ]
+def last_of_each_shape(
+    store: Store, keys: Iterable[TaskKey], where: Filter
+) -> dict[TaskKey, list[datetime]]:
+    """Among each task's last successes, when each form of its lineage was last seen."""
+    found = collections.defaultdict(list)
+    query = _shapes(where, store.connection.dialect.name)
+    for numbers in tables.in_chunks(store.numbers_of(keys)):
+        for dag_id, task_id, time in store.connection.execute(query, {"tasks": numbers}):
+            found[TaskKey(dag_id, task_id)].append(time)
+    return found
 
 
 def uses_by(
-    store: Store, key: TaskKey, since: datetime, but: Collection[tuple[Dataset, Role]] = ()
-) -> list[Use]:
-    """The latest first. Of names that differ only in their dates, it gives one.
+    store: Store,
+    keys: Iterable[TaskKey],
+    since: datetime,
+    but: Collection[tuple[Dataset, Role]] = (),
+) -> dict[TaskKey, list[Use]]:
+    """Each task's, the latest first. Of names that differ only in their dates, it gives one.
 
     `but` has patterns that need not be given, which saves sorting each of their dates.
     """
@@ -58,11 +62,11 @@ def uses_by(
     for place, (pattern, role) in enumerate(list(but)[:_MOST_LEFT_OUT]):
         values |= {f"like{place}": _like(_folded_parts(pattern, "")), f"role{place}": int(role)}
     query = _uses_by(min(len(but), _MOST_LEFT_OUT))
-    return [
-        _use(row)
-        for number in store.numbers_of([key])
-        for row in store.connection.execute(query, {**values, "task": number})
-    ]
+    found = collections.defaultdict(list)
+    for numbers in tables.in_chunks(store.numbers_of(keys)):
+        for use in map(_use, store.connection.execute(query, {**values, "tasks": numbers})):
+            found[use.key].append(use)
+    return found
 
 
 def users_like(store: Store, named: Dataset, roles: Collection[Role], below: bool) -> set[TaskKey]:
@@ -73,18 +77,30 @@ def users_like(store: Store, named: Dataset, roles: Collection[Role], below: boo
     by_ending = not below and ending.count(".") > 1
     if by_ending:
         start = names.ending(ending)[: len(ending.lstrip("."))]
-    values = {"start": start, "end": f"{start}\x7f", "like": _like(parts) + "%" * below}
-    return {TaskKey(*row) for row in store.rows(_users_like(frozenset(roles), by_ending), values)}
+    return set(_users_of_patterns(store, [(start, _like(parts) + "%" * below)], roles, by_ending))
 
 
 def users_of_longer_names(
     store: Store, short: Iterable[Dataset], roles: Collection[Role]
 ) -> Iterator[TaskKey]:
     """Of `shop.raw.orders`, for `raw.orders`, in any namespace."""
-    for dataset in short:
-        start, like = names.ending(dataset.name), _like([names.folded(dataset.name)])
-        values = {"start": start, "end": f"{start}\x7f", "like": f"%.{like}"}
-        yield from map(TaskKey._make, store.rows(_users_like(frozenset(roles), True), values))
+    patterns = {(names.ending(d.name), f"%.{_like([names.folded(d.name)])}") for d in short}
+    for chunk in tables.in_chunks(patterns, _NAMES_IN_A_QUERY):
+        yield from _users_of_patterns(store, chunk, roles, by_ending=True)
+
+
+def _users_of_patterns(
+    store: Store, patterns: list[tuple[str, str]], roles: Collection[Role], by_ending: bool
+) -> Iterator[TaskKey]:
+    """Each is how the indexed text starts, and a pattern for LIKE."""
+    if len(patterns) > 1:
+        # Building a query for each length would take longer than the repeats do.
+        patterns = patterns + patterns[:1] * (_NAMES_IN_A_QUERY - len(patterns))
+    values = {}
+    for place, (start, like) in enumerate(patterns):
+        values |= {f"start{place}": start, f"end{place}": f"{start}\x7f", f"like{place}": like}
+    query = _users_like(frozenset(roles), by_ending, len(patterns))
+    return map(TaskKey._make, store.rows(query, values))
 
 
 def triggered_by(store: Store, wanted: Iterable[Dataset]) -> list[Use]:
@@ -133,6 +149,16 @@ def latest_lineages(store: Store, where: Filter) -> dict[TaskKey, str]:
     }
 
 
+def exact_lineages(
+    store: Store, keys: set[TaskKey], where: Filter
+) -> Iterator[tuple[TaskKey, str]]:
+    """The same for some tasks, as each event of that run has it."""
+    runs = store.latest_runs(keys, where, Filter(states=(State.succeeded,)))
+    runs |= store.latest_runs(keys - runs.keys(), where)
+    for entry, texts in store.texts(entry for run in runs.values() for entry in run):
+        yield entry.key, texts.lineage
+
+
 def last_activity(store: Store, where: Filter) -> dict[str, datetime]:
     """The time of each DAG's latest event."""
     last = sa.select(events.c.time).where(events.c.task == tasks.c.id, *conditions(where))
@@ -148,7 +174,9 @@ def _use(row: Any) -> Use:
 
 def _uses() -> Any:
     columns = links.c.role, links.c.first_seen, links.c.last_seen
-    return sa.select(tasks.c.dag_id, tasks.c.task_id, *_NAME, *columns).select_from(_LINKED)
+    return sa.select(tasks.c.dag_id, tasks.c.task_id, *tables.DATASET_NAME, *columns).select_from(
+        tables.LINKED
+    )
 
 
 def _without_dates() -> Any:
@@ -172,32 +200,51 @@ def _one_for_each_date(uses: Any, *apart: Any) -> Any:
 
 @functools.cache
 def _uses_by(left_out: int) -> Any:
-    query = _uses().where(links.c.task == sa.bindparam("task"), _OF_A_WHOLE_DATASET)
+    query = _uses().where(among_given(links.c.task, "tasks"), _OF_A_WHOLE_DATASET)
     query = query.where(links.c.last_seen >= sa.bindparam("since", type_=tables.Moment))
     for place in range(left_out):
         is_like = datasets.c.folded.like(sa.bindparam(f"like{place}"), escape="!")
         query = query.where(~(is_like & (links.c.role == sa.bindparam(f"role{place}"))))
-    return _one_for_each_date(query, links.c.role).order_by(sa.desc("last_seen"))
+    return _one_for_each_date(query, links.c.task, links.c.role).order_by(sa.desc("last_seen"))
 
 
 @functools.lru_cache(maxsize=16)
-def _shapes(where: Filter) -> Any:
-    query = sa.select(events.c.time, events.c.lineage_template).where(*conditions(where))
-    query = query.where(events.c.task == sa.bindparam("task"), events.c.state == _SUCCEEDED)
-    last = query.order_by(events.c.time.desc()).limit(_SUCCESSES).subquery()
-    return sa.select(sa.func.max(last.c.time)).group_by(last.c.lineage_template)
+def _shapes(where: Filter, dialect: str) -> Any:
+    last = sa.select(events.c.time, events.c.lineage_template).correlate(tasks)
+    last = last.where(events.c.task == tasks.c.id, events.c.state == _SUCCEEDED, *conditions(where))
+    last = last.order_by(events.c.time.desc()).limit(_SUCCESSES)
+    # Each database has its own way to read only the last few rows for each of many tasks.
+    successes: Any
+    if dialect == "postgresql":
+        successes = last.lateral()
+        joined = tasks.join(successes, sa.true())
+    else:
+        successes = events.alias()
+        joined = tasks.join(
+            successes, successes.c.rowid.in_(last.with_only_columns(events.c.rowid))
+        )
+    key = tasks.c.dag_id, tasks.c.task_id
+    query = sa.select(*key, sa.func.max(successes.c.time)).select_from(joined)
+    return query.where(among_given(tasks.c.id, "tasks")).group_by(
+        *key, successes.c.lineage_template
+    )
 
 
 @functools.lru_cache(maxsize=16)
-def _users_like(roles: frozenset[Role], by_ending: bool) -> Any:
+def _users_like(roles: frozenset[Role], by_ending: bool, patterns: int) -> Any:
     indexed = datasets.c.ending if by_ending else datasets.c.folded
-    query = sa.select(tasks.c.dag_id, tasks.c.task_id).select_from(_LINKED).distinct()
-    return query.where(
-        indexed >= sa.bindparam("start"),
-        indexed < sa.bindparam("end"),
-        datasets.c.folded.like(sa.bindparam("like"), escape="!"),
-        _OF_A_WHOLE_DATASET,
-        among(links.c.role, map(int, roles)),
+    choices = [
+        sa.and_(
+            indexed >= sa.bindparam(f"start{place}"),
+            indexed < sa.bindparam(f"end{place}"),
+            datasets.c.folded.like(sa.bindparam(f"like{place}"), escape="!"),
+        )
+        for place in range(patterns)
+    ]
+    named = sa.select(datasets.c.id).where(sa.or_(*choices))
+    query = sa.select(tasks.c.dag_id, tasks.c.task_id).join(links, links.c.task == tasks.c.id)
+    return query.distinct().where(
+        links.c.dataset.in_(named), _OF_A_WHOLE_DATASET, among(links.c.role, map(int, roles))
     )
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import collections
 import functools
-from collections.abc import Iterator
-from datetime import timedelta
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
 
 from lineage_compat._model import sources
 from lineage_compat._model.events import State
@@ -12,7 +13,7 @@ from lineage_compat._model.lineage import Dataset
 from lineage_compat._store.history import History, TaskRun
 from lineage_compat._store.impact import dates, queries, rules
 from lineage_compat._store.impact.links import DATASET, Link, Node
-from lineage_compat._store.records import Role
+from lineage_compat._store.records import Role, TaskKey
 from lineage_compat._store.times import MICROSECOND, Period, from_microseconds
 
 RECENT = timedelta(days=35)
@@ -27,29 +28,61 @@ def has_succeeded(run: TaskRun) -> bool:
     return State.succeeded in run.states and run.states <= {State.succeeded, State.skipped}
 
 
-def earlier_runs(history: History, current: TaskRun) -> list[TaskRun]:
-    """Successes that may have done something else, the latest first."""
-    key, store = current.key, history.store
-    since, found = current.last.time - RECENT, [current]
-    own_times = {event.time for event in current.events}
-    for time in queries.last_of_each_shape(store, key, history.where):
-        if since <= time < current.last.time and time not in own_times:
-            found += history.during(Period(time, time + MICROSECOND)).latest([key])
+def earlier_runs(history: History, currents: Sequence[TaskRun]) -> dict[TaskKey, list[TaskRun]]:
+    """For each task, the successes that may have done something else, the latest first."""
+    known = {current.key: [current] for current in currents}
+    for key, times in queries.last_of_each_shape(history.store, known, history.where).items():
+        known[key] += _at_times(history, known[key][0], times)
     if history.where.dates is None:
-        found += _with_other_datasets(history, found)
-    return sorted(found[1:], key=lambda run: run.last.time, reverse=True)
+        for key, uses in _recent_uses(history, known):
+            known[key] += list(_with_other_datasets(history, known[key], uses))
+    return {key: sorted(runs[1:], key=_time, reverse=True) for key, runs in known.items()}
 
 
-def _with_other_datasets(history: History, known: list[TaskRun]) -> Iterator[TaskRun]:
+def _time(run: TaskRun) -> datetime:
+    return run.last.time
+
+
+def _at_times(history: History, current: TaskRun, times: list[datetime]) -> Iterator[TaskRun]:
+    latest = current.last.time
+    own_times = {event.time for event in current.events}
+    for time in times:
+        if latest - RECENT <= time < latest and time not in own_times:
+            yield from history.during(Period(time, time + MICROSECOND)).latest([current.key])
+
+
+def _is_idle(runs: list[TaskRun]) -> bool:
+    """However long an incremental task has been idle, it is still the one that fills its table."""
+    return not any(run.lineage.outputs for run in runs)
+
+
+def _recent_uses(
+    history: History, known: dict[TaskKey, list[TaskRun]]
+) -> Iterator[tuple[TaskKey, list[queries.Use]]]:
+    """From the start of a day, so that the tasks that last ran on one day share a query."""
+    alike = collections.defaultdict(list)
+    for key, runs in known.items():
+        since = from_microseconds(0) if _is_idle(runs) else runs[0].last.time - RECENT
+        day = since.replace(hour=0, minute=0, second=0, microsecond=0)
+        dated = set()
+        for run in runs:
+            for namespace, name, role in _uses(run):
+                if dates.placeholders(name):
+                    dated.add((Dataset(namespace, name), role))
+        alike[day, frozenset(dated)].append(key)
+    for (day, left_out), keys in alike.items():
+        yield from queries.uses_by(history.store, keys, day, but=left_out).items()
+
+
+def _with_other_datasets(
+    history: History, known: list[TaskRun], uses: list[queries.Use]
+) -> Iterator[TaskRun]:
     current = known[0]
     since = current.last.time - RECENT
-    # However long an incremental task has been idle, it is still the one that fills its table.
-    is_idle = not any(run.lineage.outputs for run in known)
+    is_idle = _is_idle(known)
     covered = {use for run in known for use in _uses(run)}
     tried = 0
-    dated = [(Dataset(*use[:2]), use[2]) for use in covered if dates.placeholders(use[1])]
-    earliest = from_microseconds(0) if is_idle else since
-    for use in queries.uses_by(history.store, current.key, earliest, but=dated):
+    for use in uses:
         wanted = _use(use.dataset, use.role)
         is_due = use.period.end > since or (is_idle and use.role is Role.writes)
         if use.role not in (Role.reads, Role.writes) or wanted in covered or not is_due:

@@ -55,7 +55,7 @@ class Schedule:
     def _assets_that_start(self, dag_id: str) -> list[Link]:
         if dag_id not in self._assets:
             key = TaskKey(dag_id, THE_DAG)
-            uses = queries.uses_by(self._history.store, key, from_microseconds(0))
+            uses = queries.uses_by(self._history.store, [key], from_microseconds(0))[key]
             self._assets[dag_id] = list(self._asset_links(uses))
         return self._assets[dag_id]
 
