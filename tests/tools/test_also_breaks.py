@@ -90,6 +90,24 @@ def test_names_with_digits_that_an_earlier_run_had_otherwise(cli, home):
 
 
 @pytest.mark.parametrize(
+    ("before", "now"),
+    [
+        ("CREATE INDEX i ON eu1.old (qty)", "CREATE INDEX i ON eu1.sales (qty)"),
+        ("CREATE INDEX i ON sales_2 (qty)", "CREATE INDEX i ON eu1.sales (qty)"),
+        ("COMMENT ON COLUMN eu1.sales.id IS 'a'", "COMMENT ON COLUMN eu1.sales.qty IS 'a'"),
+    ],
+)
+def test_a_dotted_name_that_an_earlier_run_had_otherwise(cli, home, before, now):
+    store(
+        home,
+        operator("d.read", "SELECT qty FROM eu1.sales"),
+        operator("d.index", before),
+        operator("d.index", now, on_day=2),
+    )
+    assert "task d.index (its SQL seems to name it" in cli("show", "eu1.sales.qty").out
+
+
+@pytest.mark.parametrize(
     "sql",
     [
         "ALTER SEQUENCE s OWNED BY t.qty",

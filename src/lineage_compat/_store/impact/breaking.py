@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from lineage_compat._store.impact import mentions, rules
+from lineage_compat._store.impact import mentions, queries, rules
 from lineage_compat._store.impact.graph import Graph
 from lineage_compat._store.impact.joins import is_file
 from lineage_compat._store.impact.links import ANY, Node
@@ -57,9 +57,11 @@ def _naming(graph: Graph, column: Node) -> Iterator[Dependent]:
     """A task that only makes an index has no dataset, so every task's SQL is searched."""
     table, name = column.name, graph.spelled(column) or ""
     own = table.rpartition(".")[2]
-    keys = {
-        key for key, text in graph.latest_lineages.items() if mentions.may_name(text, own, name)
+    lacking = {
+        key for key, text in graph.latest_lineages.items() if mentions.may_lack_a_table(text)
     }
+    lineages = queries.exact_lineages(graph.history.store, lacking, graph.history.where)
+    keys = {key for key, text in lineages if mentions.may_name(text, own, name)}
     graph.load(keys)
     for upstream in (True, False):
         keys.update(link.task for link in graph.links(column.whole, upstream=upstream) if link.task)

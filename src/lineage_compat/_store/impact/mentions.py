@@ -28,15 +28,24 @@ _SQL_IN_JSON = re.compile(r'"text":"([^"\\]*(?:\\.[^"\\]*)*)"')
 _FILLING = re.compile(r"\b(?:insert|merge|replace|upsert|copy|load|into|clone)\b", re.IGNORECASE)
 
 
-def may_name(template: str, *names: str) -> bool:
-    """Whether a task's lineage, as stored, may have such a statement on a table that it lacks."""
-    # Only its SQL counts: `statistics` is also in the name of the facet that has the row count.
-    text = " ".join(_SQL_IN_JSON.findall(template)).lower()
-    # Events differ from their template in words with digits, and JSON may escape a letter.
-    plain = (name.lower() for name in names if re.fullmatch(r"[A-Za-z_]+", name))
-    if not all(name in text for name in plain):
-        return False
-    return '"unreadable_statement"' in template or any(word in text for word in _MOVING_NO_DATA)
+def may_lack_a_table(template: str) -> bool:
+    """Whether a lineage, as JSON, may have a statement on a table that is none of its datasets."""
+    if '"unreadable_statement"' in template:
+        return True
+    sql = _sql_in(template)
+    return any(word in sql for word in _MOVING_NO_DATA)
+
+
+def may_name(lineage: str, *names: str) -> bool:
+    """Whether its SQL may hold them all. A template won't do: it may have `eu1.a` for `eu1.b`."""
+    sql = _sql_in(lineage)
+    # JSON may escape any other character.
+    return all(name.lower() in sql for name in names if re.fullmatch(r"\w+", name, re.ASCII))
+
+
+def _sql_in(lineage: str) -> str:
+    """Only its SQL counts: `statistics` is also in the name of the facet that has the row count."""
+    return " ".join(_SQL_IN_JSON.findall(lineage)).lower()
 
 
 def names_column(sql: str, table: str, column: str) -> bool:
