@@ -19,8 +19,8 @@ DIFFERENCES = [
     ),
     Difference(
         "The run's `conf`, an operator's arguments, `owner_links` and an asset's URI and `extra`",
-        "Not sent, for the same reason. A parent in `conf` is in the `parent` facet. A check's "
-        "limits are in its results. Inlets and outlets are in `inputs` and `outputs`.",
+        "Not sent, since they may hold secrets. A parent in `conf` is in the `parent` facet. A "
+        "check's limits are in its results. Inlets and outlets are in `inputs` and `outputs`.",
         (
             "* run.facets.airflow*.dagRun.conf.* missing",
             "* run.facets.airflow*.dag.owner_links.* missing",
@@ -33,8 +33,8 @@ DIFFERENCES = [
     ),
     Difference(
         "SQL, errors and checks with their values",
-        "Texts in them are `***`, and an error starts with its type. `sql_text = full` and "
-        "`error_text = full` keep the values in SQL and errors. Statements are not laid out anew.",
+        "Values are [removed](secrets.md), unless you set `sql_text` and `error_text` to `full`. "
+        "An error starts with its type. SQL keeps its own layout.",
         (
             "* job.facets.sql.query is *'[*][*][*]'*",
             "shop.load.archive.script * job.facets.sql.query is *;*",
@@ -50,8 +50,8 @@ DIFFERENCES = [
     ),
     Difference(
         "Edges into columns that the table does not have",
-        "Ours are right. The provider names the column of `INSERT INTO t (total) SELECT sum(x)` "
-        "`_0`, and gives each output of a script the edges of all of them.",
+        "Not sent. For `INSERT INTO t (total) SELECT sum(x)`, we name the column `total`, and the "
+        "provider names it `_0`. It also gives each output of a script the edges of all outputs.",
         (
             "shop.load.totals * outputs(*).facets.columnLineage.fields._0.* missing",
             "shop.load.totals * outputs(*).facets.columnLineage.fields.name.* missing",
@@ -60,8 +60,8 @@ DIFFERENCES = [
     ),
     Difference(
         "A task's outputs on `START`",
-        "The run's end has them. Otherwise [Marquez](openlineage.md#backends) could show a table "
-        "without its columns.",
+        "Only the end has them. [Marquez](openlineage.md#backends) stores a version of an output "
+        "for each event's list of columns, and could show the start's empty one.",
         ("* START outputs(* missing",),
     ),
     Difference(
@@ -76,8 +76,9 @@ DIFFERENCES = [
     ),
     Difference(
         "`dag.timetable` and `dag.schedule_interval`",
-        "Their form changes with each Airflow. `timetable_summary` has the schedule, if there is "
-        "one, in Airflow 3's words. `jobDependencies` has the jobs whose assets started a run.",
+        "Not sent, since their form changes with each Airflow. `timetable_summary` has the "
+        "schedule, if there is one, in Airflow 3's words. `jobDependencies` has the jobs whose "
+        "assets started a run.",
         (
             "* run.facets.airflow*.dag.timetable.* missing",
             "2:* run.facets.airflow*.dag.schedule_interval missing",
@@ -88,7 +89,7 @@ DIFFERENCES = [
     ),
     Difference(
         "How Airflow draws the graph: colours, labels, tooltips and the arrows between groups",
-        "Not sent. Each task's group, the nesting of groups and the tasks' dependencies are.",
+        "Not sent. Each task's group, the nesting of groups and the dependencies are still sent.",
         (
             "* job.facets.airflow.task*.ui_* missing",
             *of_the_task("task_group.*stream_*_ids", "task_group.tooltip"),

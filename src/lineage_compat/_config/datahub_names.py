@@ -101,14 +101,17 @@ def _instance_map(text: str) -> dict[str, str]:
 
 
 class DataHubNames(OptionSection, section="datahub", shared=True):
-    cluster: str = option("The flows' cluster, and the datasets' environment.", default="prod")
+    cluster: str = option(
+        "The flows' cluster. It is also the datasets' default environment, such as `prod`.",
+        default="prod",
+    )
     connection_to_platform_map: dict[str, Any] = option(
-        "JSON with the `platform_instance` and `env` of connections.",
+        "JSON with the `platform_instance` and `env` of each connection.",
         default={},
         parse=_connection_map,
     )
     platform_instance_map: dict[str, Any] = option(
-        "JSON with the instance of each platform, for other connections.",
+        "JSON with the default instance of each platform.",
         default={},
         parse=_instance_map,
     )

@@ -26,7 +26,7 @@ class DataHubOptions(DataHubNames):
         "JSON with `allow` and `deny` patterns of DAG ids.", default={}
     )
     dataset_pattern: dict[str, Any] = option(
-        "The same, for a dataset's `platform:name`.", default={}
+        "JSON with `allow` and `deny` patterns of a dataset's `platform:name`.", default={}
     )
     capture_ownership_info: bool = option("Send the DAG's owners.", default=True)
     capture_ownership_as_group: bool = option("Send owners as groups.", default=False)
@@ -37,14 +37,17 @@ class DataHubOptions(DataHubNames):
     )
     enable_extractors: bool = option("Send what was read from SQL, hooks and code.", default=True)
     enable_datajob_lineage: bool = option("Send datasets, SQL and dependencies.", default=True)
-    materialize_iolets: bool = option("Create the datasets that DataHub lacks.", default=True)
+    materialize_iolets: bool = option(
+        "Create the datasets that DataHub lacks, and send an operation for each write.",
+        default=True,
+    )
     remove_stale_tasks: bool = option("Remove a task that has left its DAG.", default=True)
     capture_ol_file_datasets: bool = option("Send local files that no one declared.", default=True)
     capture_bigquery_temp_datasets: bool = option(
         "Send BigQuery's temporary tables.", default=False
     )
     bigquery_temp_table_dataset_prefix: str = option(
-        "How the names of their datasets start.", default="_"
+        "How the name of a BigQuery dataset of temporary tables starts.", default="_"
     )
     datajob_url_link: str = option(
         "Link a job to `grid` or, on Airflow 2, to `taskinstance`.", default=""
