@@ -57,14 +57,17 @@ class Options(OptionSection, section=SECTION):
         "The kill switch. When false, nothing is registered or patched.", default=True
     )
     plugins: tuple[str, ...] = option(
-        "Built-in names and `module:attribute` paths, separated by commas. Set it empty for none.",
+        "The plugins that get events: `local`, `openlineage`, `datahub`, or your own as "
+        "`module:attribute`. Set it empty for none.",
         default="local",
     )
     discover_plugins: bool = option(
         "Also load the plugins in the `lineage_compat` entry-point group.", default=True
     )
     directory: Path = option(
-        "Where the local store and the outbox live.", default="$AIRFLOW_HOME/lineage"
+        "The folder for [the store](store.md), and for the [outbox](delivery.md), where events "
+        "wait for a plugin.",
+        default="$AIRFLOW_HOME/lineage",
     )
     store_url: str = option(
         "A PostgreSQL database for [the store](store.md), as `postgresql://user:password@host/db`. "
@@ -73,18 +76,17 @@ class Options(OptionSection, section=SECTION):
         secret=True,
     )
     store_conn_id: str = option(
-        "The same, as the id of an Airflow connection. `store_url` wins if both are set.",
+        "An Airflow connection to that database. `store_url` wins if both are set.",
         default="",
     )
     retention_days: int = option(
-        "The store deletes events that are older, except each task's latest lineage. With 0, "
-        "it deletes nothing.",
+        "The store deletes events after this many days, but keeps each task's latest lineage. "
+        "With 0, it deletes nothing.",
         default="0",
         parse=_days,
     )
     timeout: float = option(
-        "The longest, in seconds, that a task waits for plugins: for their setup at its start, and "
-        "for delivery at its end.",
+        "The most seconds that a task waits for plugins at its start, and again at its end.",
         default="5",
         parse=parsing.seconds,
     )
@@ -94,13 +96,14 @@ class Options(OptionSection, section=SECTION):
         default=False,
     )
     outbox_limit: int = option(
-        "The most events that wait in the outbox for one plugin, and the most that are set aside.",
+        "The most events that may wait for one plugin. As many rejected events are kept.",
         default="100000",
         parse=_count,
     )
     handover_url: str = option(
-        "For workers that vanish: an fsspec URL, such as `s3://bucket/lineage`, where a task "
-        "leaves what it could not send. Without it, that goes to the task's log.",
+        "Where a task leaves the events that it could not send, in case its worker's disk "
+        "vanishes. It is an fsspec URL, such as `s3://bucket/lineage`. Without it, they go to the "
+        "task's log.",
         default="",
         parse=_handover_url,
     )
@@ -108,8 +111,8 @@ class Options(OptionSection, section=SECTION):
         "This Airflow's name. It keeps two deployments' event ids apart.", default="default"
     )
     extraction_timeout: float = option(
-        "The longest, in seconds, that all of a task's extraction may take, at its start and its "
-        "end together: reading SQL, database look-ups and extractors.",
+        "The most seconds that working out a task's lineage may take, at its start and its end "
+        "together. That includes reading SQL, asking databases and running extractors.",
         default="5",
         parse=parsing.seconds,
     )
@@ -124,12 +127,13 @@ class Options(OptionSection, section=SECTION):
         parse=parsing.seconds,
     )
     sql_text: TextMode = option(
-        "How much SQL an event keeps: `redacted` (no values or comments), `full` (only known "
-        "secrets are masked) or `none`.",
+        "How much SQL [an event keeps](secrets.md): `redacted` (no values or comments), `full` "
+        "(only secrets are masked) or `none`.",
         default="redacted",
     )
     error_text: TextMode = option(
-        "The same choice for the text of errors and problems.", default="redacted"
+        "How much of an error [an event keeps](secrets.md): `redacted`, `full` or `none`.",
+        default="redacted",
     )
     extractors: tuple[str, ...] = option(
         "Dotted paths of OpenLineage extractor classes, beside those that the provider or "
@@ -153,8 +157,8 @@ class Options(OptionSection, section=SECTION):
         "Give the OpenLineage provider's own events our lineage too.", default=False
     )
     namespaces: Mapping[str, str] = option(
-        "Aliases, as `old=new` pairs. A side is a namespace or a host, such as "
-        "`pgbouncer:6432=db.example.com:5432`.",
+        "Renames datasets' namespaces, so that one server has one name. Write `old=new` pairs of "
+        "namespaces or hosts, such as `pgbouncer:6432=db.example.com:5432`.",
         default="",
         parse=_pairs,
     )

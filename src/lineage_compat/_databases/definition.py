@@ -13,7 +13,7 @@ from lineage_compat._config.connections import Connection
 from lineage_compat._databases.catalog import Catalog, CatalogQueries
 
 Settings = Mapping[str, Any]
-"""A hook's attributes. Most hooks call the database that overrides the connection's `schema`."""
+"""A hook's attributes by name, such as the `database` that overrides the connection's `schema`."""
 
 
 @attrs.frozen
@@ -38,14 +38,17 @@ class Database:
     schema_database: str | None = None
     """The database that holds `schema`, if that is not `database`."""
     has_routines: bool = False
+    """Whether its catalog gives the definitions of routines. A `DatabaseType` fills this in."""
     has_views: bool = False
-    """Whether its catalog gives their definitions. A `DatabaseType` fills in both."""
+    """Whether its catalog gives the definitions of views. A `DatabaseType` fills this in."""
     locks_out_writers: bool = False
-    """Whether another task fails if it connects meanwhile. It is then asked only for edges."""
+    """Whether our connection would make another task's fail. We then connect only if the SQL's
+    edges need a look-up."""
     conn_id: str | None = attrs.field(default=None, eq=False)
     """The Airflow connection that leads here. Its tables get it as `Dataset.conn_id`."""
     awake_seconds: float | None = None
-    """If waking it is billed: how long after the task's SQL it may be asked for more than edges."""
+    """For a warehouse that is billed for waking up: how long it stays awake after the task's SQL.
+    After that, we connect only if the SQL's edges need a look-up."""
 
 
 def _texts(value: str | Iterable[str]) -> tuple[str, ...]:
@@ -92,7 +95,7 @@ class DatabaseType:
     usual_schema: str | None = attrs.field(default=None, validator=_TEXT_OR_NONE)
     """The schema of a bare name when the server can't be asked."""
     spellings: Mapping[str, str] = attrs.field(factory=dict, validator=instance_of(dict))
-    """Databases that events spell otherwise than `letter_case` does: from that spelling to ours."""
+    """How events spell a database's name, as in `{"awsdatacatalog": "AwsDataCatalog"}`."""
     queries: CatalogQueries | None = attrs.field(
         default=None, validator=optional(instance_of(CatalogQueries))
     )

@@ -69,8 +69,9 @@ class Watch:
     target: str = attrs.field(validator=_names_a_class_or_function)
     """`dotted.module:function` or `dotted.module:Class.method`."""
     note: Callable[[Call], Note | None] = attrs.field(validator=_is_a_function)
-    """Runs in the task after each call, so it must be quick. A note stands for the watched calls
-    and the hosts inside the call. `{}` says that no data moved. None leaves it to those inside."""
+    """Runs in the task after each call, so it must be quick. If it returns a note, the watched
+    calls and the hosts inside this call don't count. `{}` says that no data moved. With None, those
+    inside do count."""
     read: NoteReader = attrs.field(validator=_is_a_function)
     """`read(note, context)` runs at the task's end, once for each different note."""
 

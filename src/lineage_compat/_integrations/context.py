@@ -44,10 +44,10 @@ class ExtractionContext:
         self.ignores_operators_hooks = False
         """A reader sets this if its operator rewrites its SQL, which would then be read twice."""
         self.task_failed = False
-        """Whether the task has ended in failure. The SQL on which it failed is then stated too."""
+        """Whether the task has failed. The SQL on which it failed then gives lineage too."""
         self.given_to_parser: list[Lineage] = []
         self.table_folders: set[Dataset] = set()
-        """A reader adds the folder of a table that it names, whose files are then no datasets."""
+        """A reader adds a table's folder here, so that the files in it don't become datasets."""
         self.corrections: list[Callable[[str, Lineage], Lineage]] = []
         """A reader that knows better than other sources adds `correct(source, lineage)`. It gives
         what is kept of the lineage of each source, such as `operator's methods`."""

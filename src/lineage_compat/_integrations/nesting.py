@@ -62,9 +62,9 @@ _started_by_airflow: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 
 def covering_call() -> OuterCall | None:
-    """The watched call that stands for what this thread is doing, if one does.
+    """The watched call inside which this thread is working, or None.
 
-    The user's own code is never covered, such as a generator that feeds `insert_rows`.
+    It is None in the user's own code, such as a generator that feeds `insert_rows`.
     """
     outer = innermost.get()
     if outer is None and _started_inside:
@@ -84,7 +84,7 @@ def covering_call() -> OuterCall | None:
 
 
 def inside_watched_call() -> bool:
-    """Whether a watched call, such as a hook's `run`, stands for what this thread is doing."""
+    """Whether this thread is working inside a watched call, such as a hook's `run`."""
     return covering_call() is not None
 
 

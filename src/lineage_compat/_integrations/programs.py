@@ -26,8 +26,9 @@ class Command:
     stdin: str | None = attrs.field(default=None, repr=False)
     """The text that it was given to read, such as a here-document."""
     started: float = 0.0
+    """When the task started the program, or the shell that ran it, by `time.time()`."""
     ended: float = 0.0
-    """By `time.time()`, for the process that the task started. That may be a shell around it."""
+    """When that program or shell ended."""
     failed: bool = False
 
     @property

@@ -60,7 +60,10 @@ def _path_of_open_file(file: object) -> str | None:
 
 
 def temporary_dataset(name: str) -> Dataset:
-    """Something that lives only in the task, such as a table in memory. It is seen through."""
+    """Something that lives only in the task, such as a table in memory.
+
+    It is left out of the event, and what feeds it is linked to what it feeds.
+    """
     return Dataset(TEMPORARY, name)
 
 

@@ -109,7 +109,7 @@ class Run:
     partition_key: str | None = None
     partition_date: datetime | None = None
     execution_id: str | None = None
-    """A UUID for this pass through the run. Clearing or re-creating the run gives a new one."""
+    """A UUID for this execution of the run. Clearing or re-creating the run gives a new one."""
     run_type: str | None = None
     """`scheduled`, `manual`, `backfill` or `asset_triggered`, as Airflow 3 spells them."""
     triggered_by: str | None = None
@@ -134,7 +134,7 @@ class Run:
 
 @attrs.frozen(kw_only=True)
 class Dag:
-    """What a DAG says of itself."""
+    """A DAG, as its file defines it."""
 
     dag_id: str
     description: str | None = None
@@ -178,8 +178,9 @@ class TaskOutline:
     waits_for: tuple[TaskLink, ...] = ()
     triggers: tuple[TaskLink, ...] = ()
     inputs: tuple[Dataset, ...] = ()
+    """Its inlets, except those that hold a template."""
     outputs: tuple[Dataset, ...] = ()
-    """The declared inlets and outlets that need no rendering."""
+    """Its outlets, except those that hold a template."""
     datahub_jobs: tuple[str, ...] = ()
     """The URNs of the DataHub jobs among its inlets."""
     is_setup: bool = False

@@ -19,7 +19,7 @@ _E = TypeVar("_E", bound="_Event")
 
 
 class State(TextEnum):
-    """Where an attempt or a run stands."""
+    """The state of an attempt or a DAG run."""
 
     started = "started"
     succeeded = "succeeded"
@@ -88,7 +88,7 @@ class DagEvent(_Event):
     """The start or the end of a DAG run."""
 
     reason: str | None = None
-    """On an end, Airflow's word on why."""
+    """On an end, the reason that Airflow gives for it."""
     tasks: tuple[TaskOutline, ...] = ()
     """On a start, the DAG's tasks."""
     results: tuple[TaskResult, ...] = ()

@@ -27,7 +27,7 @@ class TextEnum(str, enum.Enum):
 
 
 class EdgeKind(TextEnum):
-    """How an edge's source bears on its target."""
+    """How an edge's source affects its target."""
 
     # The target column is computed from the source column.
     identity = "identity"
@@ -81,7 +81,7 @@ class Dataset:
     partitions: tuple[str, ...] = attrs.field(default=(), eq=False, kw_only=True)
     """The partitions that the task wrote: an asset's keys, or paths such as `day=2026-01-05`."""
     facets: Mapping[str, Any] | None = attrs.field(default=None, eq=False, kw_only=True)
-    """OpenLineage facets that an operator or extractor gave, as plain JSON values."""
+    """OpenLineage facets of the dataset, such as its row count, as plain JSON values."""
     kind: DatasetKind | None = attrs.field(
         default=None, eq=False, kw_only=True, converter=_kind_or_none
     )
@@ -140,7 +140,7 @@ class Edge:
     target: Endpoint = attrs.field(validator=attrs.validators.instance_of(Endpoint))
     kind: EdgeKind = attrs.field(converter=EdgeKind)
     found_by: str | None = attrs.field(default=None, eq=False, kw_only=True)
-    """The most exact source that gave it, such as `operator` or `hooks`."""
+    """The source that gave it, such as `operator` or `hooks`. Of several, the one that wins."""
     field: str | None = attrs.field(default=None, kw_only=True, validator=TEXT_OR_NONE)
     """Where the source column is a struct, the field of it that is used, such as `user.id`."""
 
@@ -291,7 +291,7 @@ def may_hide_datasets(problem: Problem) -> bool:
 
 @attrs.frozen(kw_only=True)
 class Lineage:
-    """The datasets, edges, SQL and open questions of one task or script. Nothing appears twice."""
+    """The datasets, edges, SQL and problems of one task or script. Nothing appears twice."""
 
     inputs: tuple[Dataset, ...] = attrs.field(default=(), converter=_datasets)
     outputs: tuple[Dataset, ...] = attrs.field(default=(), converter=_datasets)
@@ -299,10 +299,11 @@ class Lineage:
     queries: tuple[Query, ...] = attrs.field(default=(), converter=_queries)
     problems: tuple[Problem, ...] = attrs.field(default=(), converter=_problems)
     unknown: bool = False
-    """Whether the datasets were out of reach, so that empty lists don't mean "no datasets"."""
+    """True if the datasets could not be found, so that empty lists don't mean "no datasets"."""
     run_facets: Mapping[str, Any] | None = attrs.field(default=None, hash=False)
+    """OpenLineage facets of the task's run, as plain JSON values."""
     job_facets: Mapping[str, Any] | None = attrs.field(default=None, hash=False)
-    """OpenLineage facets that an operator or extractor gave, as plain JSON values."""
+    """OpenLineage facets of the task's job, as plain JSON values."""
     complete: bool = True
     """False if a dataset may be missing, as `unknown` and most problems imply. True, with empty
     lists, for a task that was watched and touched no data."""

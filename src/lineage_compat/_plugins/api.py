@@ -52,7 +52,7 @@ class Check:
 
 @attrs.frozen(kw_only=True)
 class FinishedTask:
-    """What `extract_lineage` is asked about."""
+    """The task that `extract_lineage` gets."""
 
     task: Task
     """The attempt that has ended."""
@@ -122,7 +122,7 @@ class Hooks:
 
     @_hookspec
     def flush(self) -> None:
-        """Send whatever you still hold in memory, or drop it and raise: you will get it again."""
+        """Send your buffer. If you can't, empty it and raise. You then get those events again."""
 
     @_hookspec
     def extract_lineage(self, task: FinishedTask) -> Lineage | None:
