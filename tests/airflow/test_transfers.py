@@ -381,4 +381,6 @@ def test_a_scan_gives_the_same_or_says_what_it_lacks(sandbox, outcome):
     for name in as_written:
         assert "A scan asks no service" in scanned[f"transfers.{name}"].problems[-1].message
     events = [event for event in outcome.events if event.task.task_id not in as_written]
-    assert len(short_of_the_run(scanned, events)) < len(HERE) / 3
+    short = short_of_the_run(scanned, events)
+    assert len(short) < len(HERE) / 3
+    assert not short & {"transfers.local_to_s3", "transfers.s3_to_mysql"}

@@ -1,4 +1,4 @@
-"""The Amazon provider's transfers. Watching says all about `LocalFilesystemToS3Operator`."""
+"""The Amazon provider's transfers."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ from lineage_compat._integrations.transfers._files import (
     copied,
     gcs,
     hooks_s3,
+    local,
     s3,
 )
 from lineage_compat._integrations.transfers._rows import (
@@ -179,6 +180,12 @@ def _imap_to_s3(operator: OperatorView, context: ExtractionContext) -> Lineage:
     return copied(source, _object(operator, context))
 
 
+def _local_to_s3(operator: OperatorView, _context: ExtractionContext) -> Lineage:
+    bucket, key = operator.field("dest_bucket"), operator.field("dest_key")
+    target = s3(bucket, key) if bucket else s3(*bucket_and_key(key))
+    return copied(local(operator.field("filename")), target)
+
+
 def _mongo_to_s3(operator: OperatorView, context: ExtractionContext) -> Lineage:
     return copied(_services.mongo(operator, context), _object(operator, context))
 
@@ -266,6 +273,7 @@ INTEGRATION = Integration(
             f"{_PACKAGE}:HiveToDynamoDBOperator": _hive_to_dynamodb,
             f"{_PACKAGE}:HttpToS3Operator": _http_to_s3,
             f"{_PACKAGE}:ImapAttachmentToS3Operator": _imap_to_s3,
+            f"{_PACKAGE}:LocalFilesystemToS3Operator": _local_to_s3,
             f"{_PACKAGE}:MongoToS3Operator": _mongo_to_s3,
             f"{_PACKAGE}:RedshiftToS3Operator": _redshift_to_s3,
             f"{_PACKAGE}:S3ToDynamoDBOperator": _s3_to_dynamodb,

@@ -1,4 +1,4 @@
-"""The MySQL provider's transfers. Watching says all about `S3ToMySqlOperator`."""
+"""The MySQL provider's transfers."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable
 
 from lineage_compat import Lineage
+from lineage_compat._integrations.transfers._connections import with_connections
+from lineage_compat._integrations.transfers._files import hooks_s3
 from lineage_compat._integrations.transfers._rows import Table
 from lineage_compat.integrations import (
     ExtractionContext,
@@ -34,6 +36,11 @@ def _by_position(conn_field: str, operator: OperatorView, context: ExtractionCon
     return into_mysql(operator, context, lambda table: table.by_position(source, sql))
 
 
+def _from_s3(operator: OperatorView, context: ExtractionContext) -> Lineage:
+    file = hooks_s3(None, operator.field("s3_source_key"), operator.field("aws_conn_id"), context)
+    return into_mysql(operator, context, lambda table: table.from_file(file))
+
+
 def _from_vertica(operator: OperatorView, context: ExtractionContext) -> Lineage:
     source, sql = context.database(operator.field("vertica_conn_id")), operator.field("sql")
     return into_mysql(operator, context, lambda table: table.by_name(source, sql))
@@ -43,6 +50,7 @@ INTEGRATION = Integration(
     name="mysql_transfers",
     operators={
         f"{_PACKAGE}:PrestoToMySqlOperator": functools.partial(_by_position, "presto_conn_id"),
+        **with_connections({f"{_PACKAGE}:S3ToMySqlOperator": _from_s3}),
         f"{_PACKAGE}:TrinoToMySqlOperator": functools.partial(_by_position, "trino_conn_id"),
         f"{_PACKAGE}:VerticaToMySqlOperator": _from_vertica,
     },
