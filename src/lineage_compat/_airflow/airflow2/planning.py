@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-RUNS_FOR_INLETS = False
+from lineage_compat._airflow.airflow2 import releases
+
+RUNS_FOR_INLETS = releases.RUNS_FOR_INLETS
 
 
 def bag_class() -> Any:

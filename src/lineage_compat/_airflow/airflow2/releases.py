@@ -11,6 +11,8 @@ HOOKS_FIRE_IN_A_FLUSH = _RELEASE < (2, 6)
 JOBS_HAVE_RUNNERS = _RELEASE >= (2, 6)
 STARTS_BEFORE_RENDERING = _RELEASE < (2, 7)
 PROVIDERS_HAVE_SETTINGS = _RELEASE >= (2, 7)
+RUNS_FOR_INLETS = False
+"""Whether an empty task is run because it has inlets."""
 HAS_AUTH_MANAGER = _RELEASE >= (2, 8)
 COUNTS_TRIES_WHEN_SCHEDULED = _RELEASE >= (2, 10)
 """And keeps their history. Before, a try is counted by its worker, and given back as it pauses."""

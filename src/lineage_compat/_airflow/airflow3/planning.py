@@ -7,7 +7,7 @@ from typing import Any
 
 from lineage_compat._airflow.airflow3 import releases
 
-RUNS_FOR_INLETS = True
+RUNS_FOR_INLETS = releases.RUNS_FOR_INLETS
 
 
 def bag_class() -> Any:

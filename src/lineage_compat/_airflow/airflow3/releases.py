@@ -28,6 +28,8 @@ MASKER_MODULES = {
 
 HEARTBEAT_TELLS_DELETED_FROM_RETRIED = _RELEASE >= (3, 3)
 """The answers are 404 and 410. Earlier releases may give 404 for both."""
+RUNS_FOR_INLETS = True
+"""Whether an empty task is run because it has inlets."""
 HAS_EXTERNAL_VIEWS = _RELEASE >= (3, 1)
 TEST_STORES_ITS_DAG = _RELEASE >= (3, 1)
 TEST_REUSES_ITS_API_SERVER = _RELEASE >= (3, 3)
