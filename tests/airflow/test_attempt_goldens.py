@@ -6,7 +6,7 @@ import attrs
 import pytest
 
 from installed import AIRFLOW
-from scans import on_the_newest, scan_of, short_of_the_run
+from scans import on_both_majors, scan_of, short_of_the_run
 from version_exceptions import lacks
 
 SCENARIOS = ["failures", "pauses", "retries", "skips"]
@@ -105,7 +105,7 @@ def test_dags_test_gives_the_same_events(sandbox_with, matches_golden):
         assert len({event.run.execution_id for event in (start, end, *outcome.of("skips"))}) == 1
 
 
-@on_the_newest
+@on_both_majors
 def test_a_scan_gives_the_same_or_says_what_it_lacks(sandbox, outcome):
     assert short_of_the_run(scan_of(sandbox), outcome.events) == {
         *("aliases.by_outlet_events", "aliases.by_metadata", "pauses.defers")

@@ -8,7 +8,7 @@ import cloud_stand_ins
 from cloud_stand_ins import table
 from installed import has_provider
 from lineage_compat import Dataset
-from scans import on_the_newest, scan_of, short_of_the_run
+from scans import on_both_majors, scan_of, short_of_the_run
 
 pytestmark = pytest.mark.skipif(
     not has_provider("amazon"), reason="this environment of the matrix has no cloud providers"
@@ -165,12 +165,14 @@ def test_snowflake_is_asked_once_for_views_and_needs_no_warehouse(outcome, snowf
     assert not any("information_schema" in sql for sql in snowflake.statements)
 
 
-@on_the_newest
+@on_both_majors
 def test_a_scan_gives_the_same_or_says_what_it_lacks(sandbox, outcome):
     scanned = scan_of(sandbox)
     # Only the job's record shows that its input is a view, and what lies beneath that.
     view = outcome.of("select_from_view")[-1]
-    assert set(scanned["bigquery.select_from_view"].inputs) < set(view.lineage.inputs)
+    planned = scanned["bigquery.select_from_view"]
+    assert set(planned.inputs) < set(view.lineage.inputs)
+    assert [p.datasets for p in planned.problems if "is a view" in p.message] == [planned.inputs]
     events = [event for event in outcome.events if event.task.task_id != "select_from_view"]
     assert short_of_the_run(scanned, events) == {
         *("athena.subclass", "athena.queries_through_the_hook", "lake.build_features"),

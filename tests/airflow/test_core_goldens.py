@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import lineage_compat._sandbox.sandbox
-from scans import on_the_newest, scan_of, short_of_the_run
+from scans import on_both_majors, scan_of, short_of_the_run
 
 DATED = ["declared", "demo", "failing_task", "mapped_sql", "templated_file"]
 
@@ -96,6 +96,6 @@ def test_times_and_links_are_this_attempts_own(outcome):
     assert "templated_file" in end.task.log_url
 
 
-@on_the_newest
+@on_both_majors
 def test_a_scan_gives_the_same_or_says_what_it_lacks(sandbox, outcome):
     assert short_of_the_run(scan_of(sandbox), outcome.events) == set()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scans import on_the_newest, scan_of, short_of_the_run
+from scans import on_both_majors, scan_of, short_of_the_run
 
 SCENARIOS = ["hooks", "mysql", "postgres", "secrets", "transfer"]
 
@@ -102,7 +102,7 @@ def test_no_secret_is_in_any_file_of_ours(sandbox, outcome):
     assert [secret for secret in SECRETS if secret in stored] == []
 
 
-@on_the_newest
+@on_both_majors
 def test_a_scan_with_the_runs_store_gives_the_same(sandbox, outcome):
     scanned = scan_of(sandbox, "--runs", sandbox.directory)
     assert short_of_the_run(scanned, outcome.events) == {

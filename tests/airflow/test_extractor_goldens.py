@@ -6,7 +6,7 @@ and the same extractor is built on whichever is there.
 
 import pytest
 
-from scans import on_the_newest, scan_of, short_of_the_run
+from scans import on_both_majors, scan_of, short_of_the_run
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +37,9 @@ def test_no_lineage_code_changes_a_tasks_state(outcome):
     assert failed == ["by_failure_method"]
 
 
-@on_the_newest
+@on_both_majors
 def test_a_scan_gives_the_same_or_says_what_it_lacks(sandbox, outcome):
-    assert short_of_the_run(scan_of(sandbox), outcome.events) == {
+    scanned = scan_of(sandbox, "--env", "AIRFLOW_VAR_TABLE")
+    assert short_of_the_run(scanned, outcome.events) == {
         f"extractors.by_{way}" for way in ("own_method", "extractor", "plugin", "failure_method")
     }

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from installed import has_provider
-from scans import on_the_newest, scan_of, short_of_the_run
+from scans import on_both_majors, scan_of, short_of_the_run
 
 pytestmark = pytest.mark.skipif(
     not has_provider("teradata"), reason="this environment of the matrix lacks these providers"
@@ -74,7 +74,7 @@ def test_what_hooks_tell_the_collector_is_kept_by_attempt_and_past_its_cap(outco
     assert "hidden-parameter" not in repr(after)
 
 
-@on_the_newest
+@on_both_majors
 def test_a_scan_gives_the_same_or_says_what_it_lacks(sandbox, outcome):
     assert short_of_the_run(scan_of(sandbox), outcome.events) == {
         *("collector.many_files", "collector.own_hook_method", "sql_decorator.copy")

@@ -11,6 +11,15 @@ from scans import Scanned, command
 
 DAGS = ROOT / "tests" / "airflow" / "dags"
 COPY = (["raw.sales"], ["mart.copy"])
+ASKS = """# airflow dag
+from airflow.providers.sqlite.hooks.sqlite import SqliteHook
+from scenario import scenario
+from steps import pg
+try:
+    tables = SqliteHook(sqlite_conn_id="settings").get_first("SELECT name FROM tables")
+except Exception:
+    tables = ["mart.fallback"]
+"""
 FILES = {
     "syntax_error.py": "# airflow dag\n\ndef (:\n",
     "missing_import.py": "# airflow dag\nimport absent_package\n",
@@ -19,6 +28,31 @@ FILES = {
     "z_duplicate.py": "# airflow dag\nfrom scenario import scenario\ndag = scenario('values')\n",
     "ignored.py": "# airflow dag\nraise ValueError\n",
     "no_dag_in_it.py": "raise ValueError\n",
+    "opens_a_database.py": "# airflow dag\nimport sqlite3\nsqlite3.connect(__file__ + '.db')\n",
+    "asks_for_dags.py": ASKS + "for table in tables[1:]:\n    dag = scenario(table)\n",
+    "falls_back.py": ASKS + "with scenario('fallback'):\n    pg('a', f'DELETE FROM {tables[0]}')\n",
+    "by_stage.py": """# airflow dag
+import os
+from scenario import scenario
+from steps import pg
+schema = dict(dev="trial", prod="mart")[os.getenv("STAGE", "dev")]
+with scenario("by_stage"):
+    pg("a", f"DELETE FROM {schema}.old")
+""",
+    "needs_the_database.py": """# airflow dag
+import airflow
+from scenario import scenario
+if airflow.__version__.startswith("2."):
+    from airflow.operators.subdag import SubDagOperator
+    from lineage_compat.shims import EmptyOperator
+    child = scenario("parent.child")
+    EmptyOperator(task_id="a", dag=child)
+    parent = scenario("parent")
+    SubDagOperator(task_id="child", subdag=child, dag=parent)
+if airflow.__version__.startswith(("2.10.", "2.11.")):
+    from airflow.datasets import DatasetAlias
+    by_alias = scenario("by_alias", schedule=[DatasetAlias("exports")])
+""",
     ".airflowignore": "ignored.py\n",
     "environment.py": """# airflow dag
 import os
@@ -29,7 +63,7 @@ dag = scenario("environment", description=f"{len(held)} {os.environ['HOME']}")
 }
 ENVIRONMENT = {
     "AIRFLOW_CONN_PG": "postgres://loader:hunter2@db/shop?sslpassword=hunter2",
-    "AIRFLOW_VAR_API_TOKEN": "hunter2",
+    "AIRFLOW_VAR_TARGET_URL": "hunter2",
     "AIRFLOW_VAR_KNOWN_SCHEMA": "mart",
     "AIRFLOW__LINEAGE_COMPAT__EXCLUDE_TASKS": "tmp_*",
     "AIRFLOW__LINEAGE_COMPAT__NAMESPACES": "db=warehouse",
@@ -51,7 +85,7 @@ def project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def scan(project):
-    options = ["--variables", project / "variables.json", "--env", "PASSED_*"]
+    options = ["--variables", project / "variables.json", "--env", "PASSED_*,*_KNOWN_*"]
     options += ["--definitions", f"pg={project / 'ddl'}", "--deployed-home", "/opt/airflow"]
     return Scanned(project / "dags", project.parent / "planned", *options, environment=ENVIRONMENT)
 
@@ -80,6 +114,7 @@ def subjects(lineage):
         "loaded",
         "earlier",
         "shifted",
+        "days",
         "both_ways",
     ],
 )
@@ -95,6 +130,8 @@ def test_an_unknown_value_costs_nothing(scan, task):
     [
         *((task, "the Variable target") for task in ("variable", "default", "changed", "number")),
         *((task, "the Variable target") for task in ("at_load", "branch", "key")),
+        *((task, "the Variable target") for task in ("large", "share", "long", "true")),
+        ("inherited", "the Variable target_url"),
         ("json", "the Variable settings"),
         ("xcom", "the XCom of pick"),
         ("conf", "the run's conf"),
@@ -145,6 +182,30 @@ def test_a_default_lets_a_file_load_but_names_nothing(scan):
     assert (tables(lineage), subjects(lineage)) == ((["raw.sales"], []), ["the Variable day"])
 
 
+def test_a_default_that_may_pick_other_names_leaves_none(scan):
+    lineage = scan["by_stage.a"]
+    assert (tables(lineage), subjects(lineage)) == (([], []), ["the environment variable STAGE"])
+
+
+def test_no_function_of_pythons_makes_a_name_up(scan):
+    found = {key: scan[key] for key in scan.tasks if key.startswith("made_up.")}
+    assert tables(found.pop("made_up.clock"))[1] == ["mart.copy_2025_2025_2025_2025"]
+    assert len(found) == 11
+    assert [key for key, lineage in found.items() if lineage.outputs or not subjects(lineage)] == []
+
+
+def test_a_file_has_its_own_modules_and_environment(scan):
+    for team in ("sales", "stock"):
+        assert tables(scan[f"{team}.own"])[1] == [f"{team}.old"]
+        assert subjects(scan[f"{team}.defaulted"]) == ["the environment variable TEAM"]
+
+
+def test_a_fallback_for_a_servers_answer_is_no_name(scan):
+    assert tables(scan["fallback.a"]) == ([], [])
+    assert "the answer of a server" in subjects(scan["fallback.a"])[0]
+    assert "made no task" in scan.failed["asks_for_dags.py"]["error"]
+
+
 def test_schemas_flow_from_the_tasks_that_agree(scan):
     assert columns(scan["a_reads.last"]) == ["id>id", "total>total"]
     assert columns(scan["a_reads.by_position"]) == ["a>id", "b>total"]
@@ -184,7 +245,9 @@ def test_bash(scan):
     assert tables(scan["bash.script"])[1] == ["mart.audit"]
     assert tables(scan["bash.copy"]) == (["in.csv"], ["/opt/airflow/data/in.csv"])
     assert scan["bash.housekeeping"].complete
-    for task, cause in {"no_host": "PGHOST", "variable_host": "DB_HOST", "branch": "stage"}.items():
+    causes = {"no_host": "PGHOST", "branch": "stage"}
+    causes.update(variable_host="DB_HOST", copied_environment="DB_HOST")
+    for task, cause in causes.items():
         assert tables(scan[f"bash.{task}"]) == ([], [])
         assert cause in " ".join(subjects(scan[f"bash.{task}"]))
 
@@ -195,6 +258,8 @@ def test_mapped_tasks(scan):
         written.update({"each.run[0]": "raw.d", "each.run[1]": "raw.e"})
     assert {task: tables(scan[f"mapped.{task}"])[1][0] for task in written} == written
     assert subjects(scan["mapped.xcom[0]"]) == ["the XCom of statements"]
+    anything = scan["mapped.any_argument[0]"]
+    assert (tables(anything), subjects(anything)) == (([], []), ["the XCom of arguments"])
     assert scan["mapped.double[1]"].unknown
 
 
@@ -228,7 +293,9 @@ def test_files_that_fail_are_reported(scan):
     assert {
         file: found.get("line") for file, found in scan.failed.items() if file != "exits.py"
     } == {
+        "asks_for_dags.py": None,
         "calls_out.py": 3,
+        "opens_a_database.py": 3,
         "missing_import.py": 2,
         "syntax_error.py": 3,
         "z_duplicate.py": 3,
@@ -242,7 +309,7 @@ def test_no_secret_reaches_a_dag_file_and_nothing_is_left_behind(scan, project):
     held, home = scan.dags["environment"].dag.description.split()
     assert (held, "lineage-scan-" in home) == ("0", True)
     assert "hunter2" not in (scan.output / "events" / "planned.jsonl").read_text()
-    assert not list((project / "dags").rglob("__pycache__"))
+    assert not [*project.rglob("dags/**/__pycache__"), *project.rglob("*.db")]
 
 
 @pytest.mark.skipif(AIRFLOW != (3, 3), reason="no command depends on Airflow's version")

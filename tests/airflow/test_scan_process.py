@@ -21,6 +21,18 @@ with shims.DAG("{name}", schedule=None, start_date=START, user_defined_macros=MA
     shims.SQLExecuteQueryOperator(task_id="sql", conn_id="pg", sql={sql!r})
     shims.PythonOperator(task_id="python", python_callable=print)
 """
+PLUGIN = """\
+import os
+from airflow.plugins_manager import AirflowPlugin
+
+SCHEMA = "mart" if os.getenv("STAGE") == "prod" else "trial"
+
+def schema():
+    return SCHEMA
+
+class Ours(AirflowPlugin):
+    name, macros = "ours", [schema]
+"""
 STAR = "CREATE TABLE mart.day_{{ ds_nodash }} AS SELECT * FROM raw.sales"
 SALES = Dataset(
     "postgres://db:5432",
@@ -39,6 +51,8 @@ DECLARED = Dataset("s3://lake", "gone", found_by=("declared",))
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scans")
     (folder / "dags").mkdir()
+    (folder / "plugins").mkdir()
+    (folder / "plugins/ours.py").write_text(PLUGIN)
     for name in ("first", "second"):
         (folder / f"dags/{name}.py").write_text(DAG.format(name=name, sql=STAR))
     lineage = Lineage(inputs=[SALES], outputs=[DECLARED])
@@ -66,6 +80,8 @@ def after(folder, before):
         (folder / "after" / name).write_bytes((before.output / name).read_bytes())
     (folder / "dags/second.py").write_text("# airflow dag\nimport time\ntime.sleep(600)\n")
     (folder / "dags/third.py").write_text(DAG.format(name="third", sql="{{ leave(7) }}"))
+    by_plugin = "DELETE FROM {{ macros.ours.schema() }}.old"
+    (folder / "dags/fourth.py").write_text(DAG.format(name="fourth", sql=by_plugin))
     return scan_into(folder, "after", "--timeout", "20")
 
 
@@ -87,8 +103,14 @@ def test_what_stops_the_child_costs_only_itself(before, after):
         ("second.py", "it took over 20 s")
     ]
     assert "status 7" in after["third.sql"].problems[0].message
-    assert sorted(after.tasks) == ["first.python", "first.sql", "third.python", "third.sql"]
+    dags = "first", "fourth", "third"
+    assert sorted(after.tasks) == [f"{dag}.{task}" for dag in dags for task in ("python", "sql")]
     assert after["first.sql"] == before["first.sql"]
+
+
+def test_a_branch_in_a_plugin_names_nothing(after):
+    lineage = after["fourth.sql"]
+    assert (lineage.outputs, lineage.problems[0].subject) == ((), "the environment variable STAGE")
 
 
 def test_a_failed_files_dags_are_neither_removed_nor_fine(before, after):
@@ -97,6 +119,7 @@ def test_a_failed_files_dags_are_neither_removed_nor_fine(before, after):
     assert kinds == {
         ("unread_file", "second.py"),
         ("new_task", "third"),
+        ("new_task", "fourth"),
         ("unknown_on_both", "first"),
     }
     coverage = command("coverage", "--directory", after.output, "--fail-under", "0")

@@ -3,7 +3,7 @@
 import pytest
 
 from installed import AIRFLOW, has_provider
-from scans import on_the_newest, scan_of, short_of_the_run
+from scans import on_both_majors, scan_of, short_of_the_run
 
 pytestmark = pytest.mark.skipif(not has_provider("postgres"), reason="needs the Postgres provider")
 
@@ -56,7 +56,7 @@ def test_a_command_that_may_not_have_run_is_not_stated(lineages):
     assert [problem.subject for problem in lineages["not_run"].problems] == ["the program psql"]
 
 
-@on_the_newest
+@on_both_majors
 def test_a_scan_gives_the_same_or_says_what_it_lacks(sandbox, outcome):
     ddl = sandbox.home / "shell.sql"
     ddl.write_text("CREATE TABLE sales (id int); CREATE TABLE ledger (id int)")

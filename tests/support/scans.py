@@ -12,6 +12,9 @@ from lineage_compat import DagEvent, TaskEvent
 from lineage_compat._store.reader import read_events
 
 on_the_newest = pytest.mark.skipif(AIRFLOW != (3, 3), reason="test_scan.py runs on every Airflow")
+on_both_majors = pytest.mark.skipif(
+    AIRFLOW not in ((2, 11), (3, 3)), reason="test_scan.py runs on every Airflow"
+)
 
 
 def command(*words, environment=None, cwd=None):

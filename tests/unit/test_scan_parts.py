@@ -12,6 +12,7 @@ from lineage_compat._scan.child.ways import MOST_WAYS, Origin, explore
 from lineage_compat._scan.request import ScanError
 
 X = Unknown(Origin("the Variable x", "x", ""))
+LIMIT = 7
 SCHEMAS = {"envs": {"prod": "mart", "test": "trial"}}
 
 
@@ -19,6 +20,11 @@ SCHEMAS = {"envs": {"prod": "mart", "test": "trial"}}
 def none_inherited(monkeypatch):
     for name in [name for name in os.environ if name.startswith("AIRFLOW_")]:
         monkeypatch.delenv(name)
+
+
+def by_size():
+    size = int(X)
+    return "a" if size < -5 else "b"
 
 
 def results(code):
@@ -40,11 +46,26 @@ def results(code):
         (lambda: [f"{a}.{b}" for a, b in X.items()][0], {"<x.key>.<x.value>"}),  # noqa: RUF015
         (lambda: ",".join(X), {"<x.0>"}),
         (lambda: dict(SCHEMAS).get("envs").copy().get(X), None),
+        (lambda: "a" if int(X) > 100 else "b", {"a", "b"}),
+        (lambda: "a" if float(X) * 2 >= 10 * LIMIT else "b", {"a", "b"}),
+        (lambda: "a" if len(X) == LIMIT else "b", {"a", "b"}),
+        (lambda: "a" if int(X) > sum([LIMIT]) else "b", None),
+        (lambda: "a" if X.get("full") is True else "b", {"a", "b"}),
+        (lambda: "a" if X.get("schema") is None else "b", {"a", "b"}),
+        (lambda: by_size(), {"a", "b"}),
         (lambda: {**SCHEMAS, **X}["envs"], None),
     ],
 )
 def test_each_way_is_tried_or_nothing_is_claimed(code, expected):
     assert results(code) == expected
+
+
+@pytest.mark.parametrize(
+    ("error", "is_blind"),
+    [("ValueError: no such stage", False), ("ModuleNotFoundError: No module named 'prod'", True)],
+)
+def test_a_way_that_may_work_on_a_worker_is_not_passed_over(error, is_blind):
+    assert explore(lambda: (None, error if X == "prod" else None)).is_blind == is_blind
 
 
 def test_many_flags_are_each_tried_within_the_bound():
@@ -95,16 +116,27 @@ def test_connections_are_read_without_their_secrets(name, text, saved, tmp_path)
     assert "hunter2" not in f"{found.password} {found.extra}"
 
 
-def test_secrets_in_hosts_key_files_and_variables(monkeypatch):
+def test_secrets_in_hosts_key_files_and_variables(monkeypatch, tmp_path):
     key_file = json.dumps({"project_id": "acme", "private_key": "hunter2"})
     fields = {"host": "jdbc:sqlserver://db;password=hunter2", "extra": {"keyfile_dict": key_file}}
-    monkeypatch.setenv("AIRFLOW_CONN_A", json.dumps(fields))
-    monkeypatch.setenv("AIRFLOW_VAR_DB_PASSWORD", "hunter2")
-    monkeypatch.setenv("AIRFLOW_VAR_SETTINGS", '{"schema": "mart", "api": {"token": "hunter2"}}')
-    found, variables = given.read_connections([])["A"], given.read_variables([])
+    settings = {"schema": "mart", "api": {"token": "hunter2"}}
+    (tmp_path / "c.json").write_text(json.dumps({"a": fields}))
+    (tmp_path / "v.json").write_text(json.dumps({"db_password": "hunter2", "settings": settings}))
+    monkeypatch.setenv("AIRFLOW_VAR_PAGER", "hunter2")
+    found = given.read_connections([tmp_path / "c.json"])["A"]
+    variables = given.read_variables([tmp_path / "v.json"])
     assert found.extra == {"keyfile_dict": {"project_id": "acme"}}
     assert json.loads(variables["SETTINGS"])["schema"] == "mart"
     assert "hunter2" not in f"{found.host} {variables}"
+
+
+def test_only_the_host_of_a_web_service_is_inherited(monkeypatch):
+    fields = {"host": "https://chat.example.com/hooks/hunter2", "login": "hunter2"}
+    fields.update(conn_type="http", extra={"X-Acme": "hunter2"})
+    monkeypatch.setenv("AIRFLOW_CONN_CHAT", json.dumps(fields))
+    found = given.read_connections([])["CHAT"]
+    assert found.host.startswith("https://chat.example.com/")
+    assert "hunter2" not in f"{found.host} {found.login} {found.extra}"
 
 
 @pytest.mark.parametrize("text", ["[1]", '{"pg": "hunter2"}', '{"pg": hunter2', '{"pg": 5}'])

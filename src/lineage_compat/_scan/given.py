@@ -1,4 +1,4 @@
-"""Connections and Variables from the environment and from files, without their secrets."""
+"""The connections, Variables and definitions that a scan is given, without their secrets."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from lineage_compat._config.connections import Connection, parsed_connection
+from lineage_compat._databases.registry import type_of_connection
 from lineage_compat._masking.names import is_secret_key
 from lineage_compat._masking.spans import credential_spans
 from lineage_compat._model.markers import marker_of
@@ -21,13 +21,24 @@ from lineage_compat._scan.request import DefinitionFile, ScanError
 A_SECRET = "a secret"
 WITHHELD = marker_of(A_SECRET)
 _CONNECTION, _VARIABLE = "AIRFLOW_CONN_", "AIRFLOW_VAR_"
+# Besides databases, these have logins or extras that say where they lead.
+_NAMED_BY_EXTRAS = (
+    *("aws", "google", "gcp", "azure", "wasb", "adls", "kafka", "salesforce", "mongo"),
+    *("facebook", "odbc", "jdbc", "generic"),
+)
 _ASSIGNMENT = re.compile(r"(?:export\s+)?([^\s=]+)\s*=\s*(.*)")
 
 
 def read_connections(files: list[Path]) -> dict[str, Connection]:
     """Those of `AIRFLOW_CONN_*`, then those of the files, which win."""
     connections = {}
-    for source, entries in _sources(_CONNECTION, files):
+    inherited = {
+        name.removeprefix(_CONNECTION): value
+        for name, value in os.environ.items()
+        if name.startswith(_CONNECTION) and value.strip()
+    }
+    sources = [(str(file), _entries(file, _CONNECTION)) for file in files]
+    for source, entries in [("the environment", inherited), *sources]:
         for name, value in entries.items():
             text = value if isinstance(value, str) else json.dumps(value, default=str)
             try:
@@ -40,15 +51,17 @@ def read_connections(files: list[Path]) -> dict[str, Connection]:
                     f"the connection {name} in {source} is neither a URI nor a set of "
                     "fields. Write it as `airflow connections export` does."
                 )
+            if entries is inherited:
+                connection = _only_its_place(connection)
             connections[name.upper()] = _without_secrets(connection)
     return connections
 
 
 def read_variables(files: list[Path]) -> dict[str, str]:
-    """Those of `AIRFLOW_VAR_*`, then those of the files, which win."""
+    """None is inherited, since nothing in its name or value need say that it is a secret."""
     variables = {}
-    for _, entries in _sources(_VARIABLE, files):
-        for name, value in entries.items():
+    for file in files:
+        for name, value in _entries(file, _VARIABLE).items():
             # From 2.10, a Variable with a description is exported so.
             if isinstance(value, dict) and value.keys() == {"value", "description"}:
                 value = value["value"]
@@ -68,13 +81,6 @@ def read_definitions(path: Path, conn_id: str | None) -> list[DefinitionFile]:
     if not files:
         raise ScanError(f"{path} holds no .sql file")
     return [DefinitionFile(_text(file), conn_id) for file in files]
-
-
-def _sources(prefix: str, files: list[Path]) -> list[tuple[str, Mapping[str, Any]]]:
-    inherited = {k.removeprefix(prefix): v for k, v in os.environ.items() if k.startswith(prefix)}
-    if prefix == _CONNECTION:
-        inherited = {name: value for name, value in inherited.items() if value.strip()}
-    return [("the environment", inherited), *((str(f), _entries(f, prefix)) for f in files)]
 
 
 def _text(path: Path) -> str:
@@ -124,6 +130,17 @@ def _assignments(text: str, path: Path, prefix: str) -> dict[str, str]:
     if any(name.startswith("AIRFLOW_") for name in entries):
         return {k.removeprefix(prefix): v for k, v in entries.items() if k.startswith(prefix)}
     return entries
+
+
+def _only_its_place(connection: Connection) -> Connection:
+    """A web service's key may be its login, any header, or a part of its URL."""
+    if type_of_connection(connection) or (connection.conn_type or "").startswith(_NAMED_BY_EXTRAS):
+        return connection
+    host = connection.host and re.sub(r"(?<![:/])([/?]).+", rf"\1{WITHHELD}", connection.host)
+    login = connection.login and WITHHELD
+    return attrs.evolve(
+        connection, host=host, login=login, extra=dict.fromkeys(connection.extra, WITHHELD)
+    )
 
 
 def _without_secrets(connection: Connection) -> Connection:

@@ -47,7 +47,9 @@ class Request:
     @property
     def folder(self) -> Path:
         path = self.dags.resolve()
-        return path if path.is_dir() else path.parent
+        if path.is_dir():
+            return path
+        return next((folder for folder in path.parents if folder.name == "dags"), path.parent)
 
 
 @attrs.frozen(kw_only=True)

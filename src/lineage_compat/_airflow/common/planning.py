@@ -32,6 +32,14 @@ GET_CONNECTION = [
     *_on_both("Connection.get_connection_from_secrets", "models.connection"),
     *_on_both("Connection.get", "sdk.definitions.connection"),
 ]
+GET_SETTING = [
+    *_on_both("AirflowConfigParser.get", "configuration"),
+    *_on_both("AirflowSDKConfigParser.get", "sdk.configuration"),
+]
+RUNNING_SQL = [
+    ("airflow.providers.common.sql.hooks.sql", f"DbApiHook.{method}")
+    for method in ("run", "get_records", "get_first", "get_pandas_df", "get_df")
+]
 RESOLVE_XCOM = [
     target
     for kind in ("Plain", "Map", "Zip", "Concat")
@@ -54,8 +62,11 @@ EXPAND = [
         ),
     )
 ]
+# Each of these may as well give an empty list.
 NEEDING_THE_DEPLOYMENT = [
     *_on_both("Variable.set", *_VARIABLE),
+    *_on_both("SubDagOperator._validate_pool", "operators.subdag"),
+    *_on_both("expand_alias_to_datasets", "datasets"),
     *_on_both("DAG.validate_executor_field", "models.dag"),
     *_on_both("_validate_executor_fields", "models.dagbag", "dag_processing.dagbag"),
 ]

@@ -6,6 +6,7 @@ import ast
 import dis
 import functools
 import inspect
+import itertools
 import linecache
 import re
 import sys
@@ -13,6 +14,7 @@ from collections.abc import Iterator, Mapping
 from types import FrameType
 from typing import Any
 
+from lineage_compat._safety.frames import is_users_file
 from lineage_compat._safety.guard import caught
 
 # They check and store a value, whatever it is. A branch of theirs changes no lineage.
@@ -47,17 +49,55 @@ def unpacked_count(frame: FrameType) -> int:
     return argument if dis.opname[operation] == "UNPACK_SEQUENCE" else 1
 
 
+def is_template(frame: FrameType) -> bool:
+    return "__jinja_template__" in frame.f_globals
+
+
 def line_of(frame: FrameType) -> str:
+    """Empty for a template, whose frames count the lines of the Python that Jinja made of it."""
+    if is_template(frame):
+        return ""
     return linecache.getline(frame.f_code.co_filename, frame.f_lineno, frame.f_globals)
 
 
-def compares_with_none(frame: FrameType) -> bool:
-    """Whether the file tests the value that this line gets with `is None`, which we can't see."""
-    line = line_of(frame)
-    assigned = re.search(r"(\w+)\s*(?::[^=]*)?=[^=]", line)
-    if re.search(r"\bis (not )?None\b", line):
-        return True
-    return assigned is not None and assigned[1] in _tested_names(_source(frame))
+def tested_with_is(frame: FrameType) -> list[bool | None]:
+    """What the code tests this line's value with, as in `is None`, which no object can see."""
+    found = []
+    for node, other in _comparisons_of(frame):
+        if isinstance(node.ops[0], ast.Is | ast.IsNot) and isinstance(other, ast.Constant):
+            found.append(other.value)
+    return [value for value in (None, True, False) if value in found]
+
+
+def compared_numbers(frame: FrameType) -> list[float] | None:
+    """What the code compares this line's number with. None if that can't be told."""
+    numbers = []
+    for node, other in _comparisons_of(frame):
+        if isinstance(node.ops[0], ast.Is | ast.IsNot):
+            continue
+        with caught() as outcome:
+            value = _value_of(other, {**frame.f_globals, **frame.f_locals})
+            values = value if isinstance(value, tuple | list | set) else [value]
+            numbers += [each for each in values if type(each) in (int, float)]
+        if outcome.error is not None:
+            return None
+    return numbers
+
+
+def _comparisons_of(frame: FrameType) -> Iterator[tuple[ast.Compare, ast.expr]]:
+    """Each with its other side: those on this line, and those of the name that the line sets.
+
+    The name is also looked for in the files that are importing this one.
+    """
+    own = _source(frame)
+    assigned = re.match(r"\s*[\w.]*?(\w+)\s*(?::[^=]*)?=[^=]", line_of(frame))
+    sources = {own}
+    if assigned:
+        sources.update(_source(f) for f in frames() if is_users_file(f.f_code.co_filename))
+    for source in sorted(sources):
+        index = _comparisons(source)
+        yield from index.get(frame.f_lineno, ()) if source == own else ()
+        yield from index.get(assigned[1], ()) if assigned else ()
 
 
 def keys_looked_among(frame: FrameType) -> list[Any] | None:
@@ -87,12 +127,27 @@ def _plain_keys(tables: list[Any]) -> list[Any]:
 
 
 def _source(frame: FrameType) -> str:
+    if is_template(frame):
+        return ""
     return "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
 
 
 @functools.lru_cache(maxsize=16)
-def _tested_names(source: str) -> frozenset[str]:
-    return frozenset(re.findall(r"(\w+) is (?:not )?None\b", source))
+def _comparisons(source: str) -> dict[int | str, list[tuple[ast.Compare, ast.expr]]]:
+    """By each name in one side, and by the line of each call or look-up in it."""
+    found: dict[int | str, list[tuple[ast.Compare, ast.expr]]] = {}
+    for node in ast.walk(ast.parse(source)):
+        if not isinstance(node, ast.Compare):
+            continue
+        for side, other in itertools.permutations([node.left, *node.comparators], 2):
+            for part in ast.walk(side):
+                if isinstance(part, ast.Call | ast.Subscript):
+                    found.setdefault(part.lineno, []).append((node, other))
+                elif isinstance(part, ast.Name):
+                    found.setdefault(part.id, []).append((node, other))
+                elif isinstance(part, ast.Attribute):
+                    found.setdefault(part.attr, []).append((node, other))
+    return found
 
 
 @functools.lru_cache(maxsize=16)
@@ -126,4 +181,6 @@ def _value_of(node: ast.expr, names: Mapping[str, Any]) -> Any:
         return _value_of(node.value, names)[_value_of(node.slice, names)]
     if isinstance(node, ast.Dict):
         return {_value_of(key, names) for key in node.keys if key is not None}
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+        return _value_of(node.left, names) * _value_of(node.right, names)
     return ast.literal_eval(node)

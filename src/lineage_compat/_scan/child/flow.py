@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from lineage_compat._model import sources
 from lineage_compat._model.lineage import Dataset
 from lineage_compat._scan.child.knowledge import Knowledge
 from lineage_compat._scan.child.tasks import PlannedTask
@@ -33,6 +34,9 @@ def flow_schemas(
         asked = task.effects.asked_tables
         if any(asked[table] or knowledge.columns(table, None) for table in asked):
             read_again(task)
+    for task in tasks:
+        outputs = task.extracted.lineage.outputs
+        knowledge.written.update(d for d in outputs if d.found_by != (sources.DECLARED,))
 
 
 def _definers_first(tasks: Sequence[PlannedTask]) -> Iterator[PlannedTask]:

@@ -43,6 +43,8 @@ class Knowledge:
         self.gives_routines = self.gives_columns = False
         """False until every task has been read once, and so all definers are known."""
         self.routines: dict[tuple[str, str], set[str]] = {}
+        self.written: set[Dataset] = set()
+        """The tables and views that some task's SQL or transfer writes."""
         self._files = request.definitions
         self._options = options
         self._places = places
@@ -86,6 +88,10 @@ class Knowledge:
 
     def is_defined_by_tasks(self, dataset: Dataset) -> bool:
         return bool(self._votes.get(dataset))
+
+    def knows_sources_of(self, dataset: Dataset) -> bool:
+        """Whether a task shows what it is made from, or real runs show that it is no view."""
+        return dataset in self.written or dataset in self.seen.tables
 
     def columns(self, dataset: Dataset, in_ddl: Columns | None) -> Columns | None:
         """Those on which the tasks that define it agree. Without such, the DDL's or a run's."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
@@ -19,7 +20,7 @@ from lineage_compat._scan.child import callers
 from lineage_compat._scan.child.places import Places
 from lineage_compat._scan.child.stand_ins import patches
 from lineage_compat._scan.child.unknowns import Unknown, labelled, plain
-from lineage_compat._scan.child.ways import Explored, Tried, current_way, explore
+from lineage_compat._scan.child.ways import Explored, Tried, explore
 from lineage_compat._store.scans import FailedFile
 
 _SCHEDULES = ("schedule", "schedule_interval", "timetable")
@@ -34,6 +35,7 @@ class Loading:
         self._path = ""
         self._facts: dict[int, tuple[object, int | None, str | None]] = {}
         """By id: a DAG or a task, its line and, for a DAG, its kind of schedule."""
+        self._search_path, self._environment = list(sys.path), dict(os.environ)
         wrappers = patches(planning.NEW_DAG, self._new_dag)
         patching.apply([*wrappers, *patches(planning.ADD_TASK, self._add_task)])
 
@@ -42,6 +44,7 @@ class Loading:
 
         def attempt() -> tuple[list[Any], str | None]:
             before_each()
+            self._start_afresh()
             dags: list[Any] = []
             error = None
             with caught() as outcome, self._places.noting_sql_files() as sql_files:
@@ -51,13 +54,19 @@ class Loading:
             # A file may have gone elsewhere.
             os.chdir(self._places.home)
             self._places.remember(sql_files)
-            way = current_way()
-            # A module that was imported on the way holds this way's answers.
-            if way.deciding or way.assumed or error:
-                self._places.forget_modules()
             return dags, error and labelled(error)
 
         return explore(attempt)
+
+    def _start_afresh(self) -> None:
+        """Airflow loads each file in a process of its own. Two teams may each have a `config`."""
+        self._places.forget_modules()
+        sys.path[:] = self._search_path
+        for name in os.environ.keys() - self._environment.keys():
+            # The tasks of earlier files are read again, with the connections that those set.
+            if not name.startswith("AIRFLOW_CONN_"):
+                del os.environ[name]
+        os.environ.update(self._environment.items() - os.environ.items())
 
     def line_of(self, dag_or_task: object) -> int | None:
         return self._facts.get(id(dag_or_task), (None, None, None))[1]
@@ -77,9 +86,7 @@ class Loading:
         return FailedFile(
             file=self._places.relative(path),
             line=lines[-1] if lines else None,
-            error=Masker().text(message.replace(self._places.home, "$AIRFLOW_HOME"))[
-                :_LONGEST_ERROR
-            ],
+            error=Masker().text(self._places.without_paths(message))[:_LONGEST_ERROR],
             fix=fix,
         )
 
@@ -123,6 +130,7 @@ def _is_given(arguments: dict[str, Any], name: str) -> bool:
 def _is_kept(name: str, value: object) -> bool:
     """Of `default_args`. A connection's id or a bucket must stay unknown."""
     is_checked = name.endswith(("_date", "_delay", "timeout", "_rule", "_slots", "_weight"))
+    is_checked = is_checked or name.startswith(("email_on_", "depends_on_", "wait_for_"))
     return not (is_checked and isinstance(value, Unknown))
 
 

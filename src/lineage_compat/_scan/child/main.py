@@ -26,17 +26,17 @@ from lineage_compat._model.context import Run, TaskResult
 from lineage_compat._model.events import Event, State
 from lineage_compat._safety import gc as collector
 from lineage_compat._safety.guard import RAISE_ERRORS_VARIABLE, caught
-from lineage_compat._scan.child import templates
+from lineage_compat._scan.child import functions, templates
 from lineage_compat._scan.child.dags import RUN_ID, PlannedDag
 from lineage_compat._scan.child.flow import flow_schemas
 from lineage_compat._scan.child.knowledge import Knowledge
 from lineage_compat._scan.child.loading import Loading
 from lineage_compat._scan.child.places import Places
 from lineage_compat._scan.child.reading import Setting
-from lineage_compat._scan.child.stand_ins import StandIns
+from lineage_compat._scan.child.stand_ins import A_SERVERS_ANSWER, StandIns
 from lineage_compat._scan.child.tasks import PlannedTask
 from lineage_compat._scan.child.unknowns import labelled, plain
-from lineage_compat._scan.child.ways import Way
+from lineage_compat._scan.child.ways import Explored, Way, current_way
 from lineage_compat._scan.request import Order
 from lineage_compat._store.scans import FailedFile
 from lineage_compat._tracking import ids
@@ -61,11 +61,13 @@ class Child:
         stand_ins = StandIns(request, places, lambda found: self._loader.connection(found))
         stand_ins.apply()
         templates.apply_patches()
+        functions.apply_patches(places, request.logical_date)
         # Airflow 3 adds the first only in its own services. Images often add the second.
         sys.path += [places.folder, places.home]
         implementation = dispatch.implementation()
         self._loader: DagLoader = DagLoader(implementation.planning(), places.folder)
-        self._loading = Loading(self._loader, places)
+        at_the_start = list(current_way().deciding)
+        self._loader.macros = templates.with_plugins_unseen(self._loader.macros, at_the_start)
         options = read_options(dispatch.airflow_setting)
         runtime = attrs.evolve(
             implementation.make_runtime(dispatch.airflow_setting),
@@ -77,6 +79,7 @@ class Child:
         registry().switch_off(options.disable_integrations)
         knowledge = Knowledge(request, options, places)
         self._setting = Setting(runtime, options, knowledge, stand_ins, places, order.passed)
+        self._loading = Loading(self._loader, places)
 
     def run(self) -> None:
         order = self._order
@@ -120,6 +123,9 @@ class Child:
         explored = self._loading.load(path, functools.partial(self._begin, file))
         if explored.tries[0].error is not None:
             self._failed.append(self._loading.failure(path, explored.tries[0]))
+        elif A_SERVERS_ANSWER in explored.deciding and not self._has_tasks(explored):
+            error = "it asked a server, and made no task without the answer"
+            self._failed.append(FailedFile(file=file, error=error, fix=A_SERVERS_ANSWER.fix))
         versions: dict[str, list[tuple[Any, Way]]] = {}
         for tried in explored.tries:
             for dag in tried.result:
@@ -137,6 +143,11 @@ class Child:
                 self._dags.append((planned, run))
             if outcome.error is not None:
                 self._fail_on(file, dag_id, outcome.error)
+
+    def _has_tasks(self, explored: Explored[list[Any]]) -> bool:
+        """Any that gets an event, and so can carry a problem."""
+        dags = [dag for tried in explored.tries for dag in tried.result]
+        return any(not task.is_noop for dag in dags for task in self._loader.outlines(dag))
 
     def _fail_on(self, file: str, dag_id: str, error: BaseException) -> None:
         if os.environ.get(RAISE_ERRORS_VARIABLE):

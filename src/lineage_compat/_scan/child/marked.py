@@ -119,7 +119,8 @@ def without_markers(lineage: Lineage) -> Lineage:
 
 
 def is_marked(dataset: Dataset) -> bool:
-    return has_marker(dataset.name) or has_marker(dataset.namespace)
+    name = f"{dataset.namespace} {dataset.name}"
+    return has_marker(name) or bool(origins_in(name))
 
 
 def _names(lineage: Lineage) -> list[str]:

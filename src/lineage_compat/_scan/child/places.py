@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 import attrs
@@ -17,6 +17,10 @@ from lineage_compat._model.lineage import Dataset
 from lineage_compat._scan.request import Request
 
 _SQL_ENDINGS = (".sql", ".hql", ".ddl", ".psql", ".sql.j2", ".sql.jinja", ".sql.jinja2")
+
+
+def _is_a_folder(names: dict[str, Any]) -> bool:
+    return type(names.get("__path__")).__name__ == "_NamespacePath"
 
 
 class Places:
@@ -34,6 +38,7 @@ class Places:
             self.folder: folder,
             str(request.folder.parent): home,
         }
+        self._other_modules: set[str] = set()
         self._opened: set[str] | None = None
         self._sql_by_text: dict[str, set[str]] = {}
         sys.addaudithook(self._note_open)
@@ -44,12 +49,21 @@ class Places:
             return False
         return path.startswith((f"{self._project}/", f"{self.home}/"))
 
+    def wrote(self, frame: FrameType) -> bool:
+        """Whether this is the project's own code, or a template's call."""
+        is_template = frame.f_globals.get("__name__") == "jinja2.runtime"
+        return is_template or self.holds(frame.f_code.co_filename)
+
     def relative(self, path: str) -> str:
         """To the scanned folder."""
         if path.startswith(f"{self.home}/"):
             name, _, rest = path.removeprefix(f"{self.home}/").partition("/")
             path = os.path.join(os.path.realpath(f"{self.home}/{name}"), rest)
         return os.path.relpath(path, self.folder)
+
+    def without_paths(self, error: str) -> str:
+        """So that it reads the same in two scans, and in two checkouts."""
+        return error.replace(self.home, "$AIRFLOW_HOME").replace(self.folder, "$AIRFLOW_HOME/dags")
 
     def search_path(self, path: str) -> str:
         """`/opt/airflow/dags/sql` is `dags/sql` here."""
@@ -79,13 +93,18 @@ class Places:
 
     def forget_modules(self) -> None:
         """The project's modules are run again by the next file that imports them."""
-        for name, module in list(sys.modules.items()):
+        for name in sys.modules.keys() - self._other_modules:
+            module = sys.modules[name]
             is_ours = name == "__main__" or name.startswith("lineage_compat")
-            if is_ours or not issubclass(type(module), ModuleType):
-                continue
             # Asking a lazy module for any attribute would load it.
-            if self.holds(object.__getattribute__(module, "__dict__").get("__file__")):
+            is_module = issubclass(type(module), ModuleType)
+            names = object.__getattribute__(module, "__dict__") if is_module else {}
+            # A folder with no `__init__.py` has only a path, and holds on to its modules.
+            folders = vars(names["__path__"]).get("_path", ()) if _is_a_folder(names) else ()
+            if not is_ours and any(map(self.holds, [names.get("__file__"), *folders])):
                 del sys.modules[name]
+            else:
+                self._other_modules.add(name)
 
     @contextlib.contextmanager
     def noting_sql_files(self) -> Iterator[set[str]]:

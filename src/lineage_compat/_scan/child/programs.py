@@ -43,9 +43,13 @@ def read_program(activity: Activity, places: Places, passed: Sequence[str]) -> L
     own = operator.field("env")
     if isinstance(own, Unknown):
         return Lineage(problems=unknown_value(origins_in(own), "which is the task's environment"))
+    # As `env={**os.environ, …}` gives it. The scan's own environment is not a worker's.
+    is_a_copy = own and own.get("AIRFLOW_CONFIG") == os.environ["AIRFLOW_CONFIG"]
+    if is_a_copy:
+        own = {name: value for name, value in own.items() if os.environ.get(name) != value}
     environment: Mapping[str, str] = {k: places.here(f"{v}") for k, v in (own or {}).items()}
     is_cosmos = nearest(operator.classes, _KINDS) == "cosmos"
-    if own is None or is_cosmos or operator.field("append_env"):
+    if own is None or is_a_copy or is_cosmos or operator.field("append_env"):
         inherited = {name: os.environ[name] for name in (*passed, "AIRFLOW_HOME")}
         environment = PlannedVariables({**inherited, **environment}, unknown)
     if is_cosmos:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import json
 import os
 import sys
 from collections.abc import Callable, Iterable
-from datetime import datetime
 from typing import Any
 
 import attrs
@@ -14,21 +15,23 @@ import attrs
 from lineage_compat._airflow.common import planning
 from lineage_compat._config.connections import Connection, environment_connection
 from lineage_compat._safety import patching
+from lineage_compat._safety.frames import caller_frame
 from lineage_compat._scan.child import callers
 from lineage_compat._scan.child.places import Places
-from lineage_compat._scan.child.unknowns import Unknown, labelled, origins_in, plain, some_number
+from lineage_compat._scan.child.unknowns import Unknown, labelled, or_singleton, plain
 from lineage_compat._scan.child.ways import Origin, current_way
 from lineage_compat._scan.request import Request
 
 NO_DEFAULT: Any = object()
+ALL_ARGUMENTS = "lineage_compat_all_arguments"
+"""In a row of `expand_kwargs`, the key of what stands for the whole row."""
 STATE_IT = "Write the name out, or declare the task's inlets and outlets."
+A_SERVERS_ANSWER = Origin(
+    "the answer of a server that the DAG's code asks",
+    "answer",
+    "Ask the server in a task, or keep its answer in a file or a Variable.",
+)
 
-_TEXT_PARSERS = [("json", "loads"), ("yaml", "load"), ("ast", "literal_eval")]
-_DATE_PARSERS = [
-    ("_strptime", "_strptime_datetime"),
-    ("dateutil.parser._parser", "parse"),
-    ("pendulum.parser", "parse"),
-]
 # They open their sockets in C, where Python's audit hook does not reach.
 _DRIVERS = [
     *((module, "connect") for module in ("psycopg2", "psycopg", "MySQLdb", "pyodbc", "pymssql")),
@@ -66,25 +69,26 @@ class StandIns:
         self._request = request
         self._places = places
         self._make_connection = make_connection
+        self._defaulted: set[str] = set()
+        """The environment variables that DAG code has set with `setdefault`."""
 
     def apply(self) -> None:
         """From now on, nothing that a DAG file asks for reaches a database or the network."""
-        sys.addaudithook(_refuse_sockets)
+        sys.addaudithook(self._refuse_connections)
         patching.apply(
             [
                 *patches(planning.GET_VARIABLE, self._get_variable),
                 *patches(planning.GET_CONNECTION, self._get_connection),
                 *patches(planning.RESOLVE_XCOM, _resolve_xcom),
                 *patches(planning.EXPAND, _expand),
-                *patches(planning.NEEDING_THE_DEPLOYMENT, lambda *_: None),
-                *patches(_TEXT_PARSERS, _parse_text),
-                *patches(_DATE_PARSERS, _parse_date),
-                *patches(_DRIVERS, _refuse),
+                *patches(planning.NEEDING_THE_DEPLOYMENT, lambda *_: []),
+                *patches(planning.GET_SETTING, functools.partial(_get_setting, self._places)),
+                *patches([*_DRIVERS, *planning.RUNNING_SQL], self._refuse),
             ]
         )
         environ: Any = type(os.environ)
-        original, places = environ.__getitem__, self._places
-        environ.__getitem__ = lambda own, name: _get_environment(own, original, places, name)
+        original = environ.__getitem__
+        environ.__getitem__ = lambda own, name: self._get_environment(own, original, name)
 
     def variable(self, key: str, default: Any = NO_DEFAULT, deserialize_json: bool = False) -> Any:
         key = plain(key)
@@ -93,8 +97,8 @@ class StandIns:
         if text is not None:
             return json.loads(text) if deserialize_json else text
         key = labelled(key)
-        fix = f"Give it with --variables FILE, or as {labelled(name)}."
-        return _unknown_or(default, Origin(f"the Variable {key}", key, fix))
+        origin = Origin(f"the Variable {key}", key, "Give it with --variables FILE.")
+        return _unknown_or(default, origin)
 
     def knows_connection(self, conn_id: str) -> bool:
         name = plain(conn_id).upper()
@@ -123,6 +127,49 @@ class StandIns:
     def _get_connection(self, _original: Any, _owner: Any, args: Any, kwargs: Any) -> Any:
         return self.connection(args[0] if args else kwargs["conn_id"])
 
+    def _get_environment(self, environ: Any, original: Any, name: str) -> Any:
+        """A worker has variables that a scan lacks. Libraries are told the truth."""
+        with contextlib.suppress(KeyError):
+            if name not in self._defaulted:
+                return original(environ, name)
+        inner, caller = None, sys._getframe(2)
+        while caller.f_back and caller.f_globals.get("__name__") in _LOOKING_UP:
+            inner, caller = inner or caller, caller.f_back
+        asking = inner.f_code.co_name if inner else "__getitem__"
+        is_projects = self._places.holds(caller.f_code.co_filename)
+        if is_projects and asking == "setdefault":
+            self._defaulted.add(name)
+        if not is_projects or asking not in ("__getitem__", "get", "__contains__"):
+            return original(environ, name)
+        origin = environment_origin(labelled(plain(name)))
+        if asking == "__contains__" and current_way().choose(origin, (origin, "in"), (False, True)):
+            raise KeyError(name)
+        default = inner.f_locals["default"] if inner and asking == "get" else NO_DEFAULT
+        with contextlib.suppress(KeyError):
+            default = original(environ, name)
+        return _unknown_or(default, origin)
+
+    def _refuse_connections(self, event: str, arguments: Any) -> None:
+        if event in _SOCKET_EVENTS:
+            self._refuse()
+        if event == "sqlite3.connect" and arguments[0] != ":memory:" and self._is_for_the_project():
+            self._refuse()
+
+    def _refuse(self, *_: object) -> None:
+        # The code may catch the error, and go on with a fallback.
+        if self._is_for_the_project():
+            current_way().lose_sight(A_SERVERS_ANSWER)
+        raise ConnectionRefusedError("a scan connects to nothing")
+
+    def _is_for_the_project(self) -> bool:
+        """Not for a library that is being imported, as one that looks for a new release is."""
+        for frame in callers.frames():
+            if self._places.wrote(frame):
+                return True
+            if frame.f_code.co_name == "<module>":
+                break
+        return False
+
 
 def _unknown_or(default: Any, origin: Origin) -> Any:
     """The default is given only where the author's code can't be followed without it."""
@@ -133,29 +180,17 @@ def _unknown_or(default: Any, origin: Origin) -> Any:
         if origin in way.assumed:
             return default
     caller = next(filter(callers.is_authors, callers.frames()), None)
-    may_be_unset = default is None and caller is not None and callers.compares_with_none(caller)
-    if may_be_unset and way.choose(origin, ("unset", origin), (False, True)):
-        return None
-    return Unknown(origin)
+    if caller is None:
+        return Unknown(origin)
+    return or_singleton(Unknown(origin), caller, may_be_none=default is None)
 
 
-def _get_environment(environ: Any, original: Any, places: Places, name: str) -> Any:
-    """A worker has variables that a scan lacks. Libraries are told the truth."""
-    try:
-        return original(environ, name)
-    except KeyError:
-        inner, caller = None, sys._getframe(2)
-        while caller.f_back and caller.f_globals.get("__name__") in _LOOKING_UP:
-            inner, caller = inner or caller, caller.f_back
-        asking = inner.f_code.co_name if inner else "__getitem__"
-        is_read = asking in ("__getitem__", "get", "__contains__")
-        if not is_read or not places.holds(caller.f_code.co_filename):
-            raise
-        origin = environment_origin(labelled(plain(name)))
-        if asking == "__contains__" and current_way().choose(origin, (origin, "in"), (False, True)):
-            raise
-    default = inner.f_locals["default"] if inner and asking == "get" else NO_DEFAULT
-    return _unknown_or(default, origin)
+def _get_setting(places: Places, original: Any, settings: Any, args: Any, kwargs: Any) -> Any:
+    """Such as one in a section of the team's own."""
+    if not places.wrote(caller_frame()) or len(args) < 2 or settings.has_option(*args[:2]):
+        return original(*args, **kwargs)
+    name = f"AIRFLOW__{args[0]}__{args[1]}".upper()
+    return _unknown_or(kwargs.get("fallback", NO_DEFAULT), environment_origin(name))
 
 
 def _resolve_xcom(_original: Any, argument: Any, _args: Any, _kwargs: Any) -> Unknown:
@@ -166,32 +201,6 @@ def _resolve_xcom(_original: Any, argument: Any, _args: Any, _kwargs: Any) -> Un
 def _expand(original: Any, _owner: Any, args: Any, kwargs: Any) -> Any:
     """Airflow maps over no text, so an unknown list becomes a list of one unknown."""
     if args and isinstance(args[0], Unknown):
-        args = ([{}], *args[1:])
+        args = ([{ALL_ARGUMENTS: args[0]}], *args[1:])
     listed = {name: [v] if isinstance(v, Unknown) else v for name, v in kwargs.items()}
     return original(*args, **listed)
-
-
-def _parse_text(original: Any, _owner: Any, args: Any, kwargs: Any) -> Any:
-    return args[0] if args and isinstance(args[0], Unknown) else original(*args, **kwargs)
-
-
-def _parse_date(original: Any, _owner: Any, args: Any, kwargs: Any) -> Any:
-    # Airflow's macros have made a plain text of it by now.
-    origins = origins_in(" ".join(plain(text) for text in args[:2] if isinstance(text, str)))
-    if not origins:
-        return original(*args, **kwargs)
-    number = some_number(Unknown(origins[0]))
-    date = datetime(2020 + number, 1 + number, 1 + number)
-    # Only `strptime` has a class, and then the text and its format.
-    if isinstance(args[0], type):
-        return original(args[0], date.strftime(args[2]), args[2])
-    return original(date.isoformat(), *args[1:], **kwargs)
-
-
-def _refuse(*_: object) -> None:
-    raise ConnectionRefusedError("a scan connects to nothing")
-
-
-def _refuse_sockets(event: str, _arguments: object) -> None:
-    if event in _SOCKET_EVENTS:
-        _refuse()

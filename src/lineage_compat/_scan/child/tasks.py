@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +11,6 @@ import attrs
 
 from lineage_compat._extract.extraction import Extracted
 from lineage_compat._integrations.operator import OperatorView
-from lineage_compat._integrations.plain import leaves
 from lineage_compat._masking.masker import masker_for
 from lineage_compat._model import sources
 from lineage_compat._model.context import Run, Task
@@ -19,7 +18,7 @@ from lineage_compat._model.lineage import Dataset, Lineage, Problem
 from lineage_compat._model.merge import credited, ranked
 from lineage_compat._model.plans import Plan
 from lineage_compat._scan.child.agreement import agreed, joint_effects
-from lineage_compat._scan.child.knowledge import Effects
+from lineage_compat._scan.child.knowledge import Effects, Knowledge
 from lineage_compat._scan.child.marked import unknown_value
 from lineage_compat._scan.child.reading import NEEDS_A_RUN, PlannedExtraction, Reading, Setting
 from lineage_compat._scan.child.templates import CONF
@@ -62,19 +61,22 @@ class PlannedTask:
         self._other_columns = dict(readings[0].other_columns)
         deciding = list(dict.fromkeys(o for each in self.explorations for o in each.deciding))
         problems = list(self.problems)
-        if any(explored.is_blind for explored in self.explorations):
+        assumed = {o: v for each in self.renderings for o, v in each.way.assumed.items()}
+        is_blind = any(explored.is_blind for explored in self.explorations)
+        if is_blind or any(map(_may_pick_names, assumed.values())):
             lineage = Lineage(problems=[p for p in lineage.problems if not p.datasets])
-            problems += unknown_value(deciding, "which picks among more cases than a scan can try")
             self.effects.defines = dict.fromkeys(self.effects.defines)
+        if is_blind:
+            problems += unknown_value(deciding, "and a scan can't try all that may follow from it")
         elif differs:
             problems += unknown_value(deciding, "on which the lineage depends")
         elif not all(explored.is_whole for explored in self.explorations):
             problems += unknown_value(deciding, "and not all of its cases were tried")
-        if assumed := {o: v for each in self.renderings for o, v in each.way.assumed.items()}:
+        if assumed:
             lineage = _without_defaults(lineage, assumed)
             problems += unknown_value(assumed, "and the DAG was read with its default")
         errors = [each.error for each in self.renderings if each.error and self._has_reader]
-        if errors:
+        if errors and not is_blind:
             problems.append(_not_rendered(errors[0], self.renderings[0].way.asked, setting))
         own = [p for p in lineage.problems if not (errors and p.code == "not_rendered")]
         lineage = attrs.evolve(lineage, problems=[*problems, *own])
@@ -106,6 +108,7 @@ class PlannedTask:
                 lineage = ranked([attrs.evolve(lineage, problems=problems, unknown=False), earlier])
         if not lineage.complete and not lineage.inputs and not lineage.outputs:
             lineage = attrs.evolve(lineage, unknown=True)
+        lineage = _with_views_unseen(lineage, setting.knowledge, self._other_columns)
         inputs = [self._described(dataset, setting) for dataset in lineage.inputs]
         outputs = [self._described(dataset, setting) for dataset in lineage.outputs]
         lineage = attrs.evolve(lineage, inputs=inputs, outputs=outputs)
@@ -122,6 +125,24 @@ class PlannedTask:
         return attrs.evolve(dataset, columns=tuple(columns), column_types=types or None)
 
 
+def _with_views_unseen(
+    lineage: Lineage, knowledge: Knowledge, in_ddl: Container[Dataset]
+) -> Lineage:
+    """In a run, the record of a BigQuery job adds the tables beneath its views to the inputs."""
+    read = [d for d in lineage.inputs if d.platform == "bigquery" and lineage.queries]
+    views = lineage.by_view()
+    unseen = [d for d in read if not (d in in_ddl or d in views or knowledge.knows_sources_of(d))]
+    if not unseen:
+        return lineage
+    problem = Problem(
+        code="lookup_failed",
+        message="A scan asks no database, so if an input is a view, the tables beneath are missing.",
+        fix="Give the scan --definitions or --runs.",
+        datasets=unseen,
+    )
+    return attrs.evolve(lineage, problems=[*lineage.problems, problem])
+
+
 def _may_be_read(operator: object) -> bool:
     return getattr(operator, "python_callable", None) is None
 
@@ -130,7 +151,7 @@ def _not_rendered(error: str, asked: Iterable[Origin], setting: Setting) -> Prob
     fix = "Correct the template, or install what it needs."
     for origin in list(asked)[-1:]:
         fix = f"Correct the template. If it needs the value of {origin.description}: {origin.fix}"
-    message = masker_for(setting.options).text(error.replace(setting.places.home, "$AIRFLOW_HOME"))
+    message = masker_for(setting.options).text(setting.places.without_paths(error))
     if setting.options.error_text == "none":
         message = error.partition(":")[0]
     return Problem(
@@ -141,12 +162,18 @@ def _not_rendered(error: str, asked: Iterable[Origin], setting: Setting) -> Prob
     )
 
 
+def _may_pick_names(default: object) -> bool:
+    """As `dev` picks the file `dev.yaml`. A number or a date shows in the names that it makes."""
+    return re.fullmatch(r"[\d\s.:T+-]+", str(default)) is None
+
+
 def _without_defaults(lineage: Lineage, assumed: dict[Origin, Any]) -> Lineage:
-    words = [str(leaf).lower() for leaf in leaves(list(assumed.values())) if leaf not in ("", None)]
+    # A name may spell a date with other separators, or with none.
+    words = ["[-_/]?".join(re.findall(r"\d+", str(value))[:3]) for value in assumed.values()]
 
     def kept(dataset: Dataset) -> Dataset | None:
-        name = f"{dataset.namespace}/{dataset.name}".lower()
-        is_named = any(re.search(rf"(?<![a-z\d]){re.escape(w)}(?![a-z\d])", name) for w in words)
+        name = f"{dataset.namespace}/{dataset.name}"
+        is_named = any(re.search(rf"(?<!\d){word}(?!\d)", name) for word in words if word)
         return None if is_named else dataset
 
     return lineage.with_datasets(kept)

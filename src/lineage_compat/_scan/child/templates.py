@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from types import SimpleNamespace
 from typing import Any
@@ -18,9 +18,10 @@ from lineage_compat._model.context import Run
 from lineage_compat._safety import patching
 from lineage_compat._safety.attributes import items, peek, text
 from lineage_compat._safety.guard import caught
-from lineage_compat._scan.child.stand_ins import NO_DEFAULT, STATE_IT, StandIns, patches, xcom
-from lineage_compat._scan.child.unknowns import Unknown, decide, labelled
-from lineage_compat._scan.child.ways import Origin
+from lineage_compat._scan.child import jinja
+from lineage_compat._scan.child.stand_ins import ALL_ARGUMENTS, NO_DEFAULT, STATE_IT, StandIns, patches, xcom
+from lineage_compat._scan.child.unknowns import Unknown, labelled, origins_in
+from lineage_compat._scan.child.ways import Origin, current_way
 
 CONF = Origin("the run's conf", "conf", STATE_IT)
 _OF_EARLIER_RUNS = (
@@ -35,7 +36,6 @@ _ONLY_IN_A_RUN = (
 )
 _RUN_DATES = ("logical_date", "execution_date", "data_interval_start", "data_interval_end")
 _GROUP_ARGUMENTS = "lineage_compat_group_arguments"
-_MOST_INSTANCES = 1024
 _IN_A_TEMPLATE = re.compile(r"\{[{%](.*?)[%}]\}", re.DOTALL)
 
 
@@ -62,9 +62,8 @@ def instances_of(task: Any) -> list[Instance]:
         combinations = itertools.product(*map(_members, given.values()))
         rows = (dict(zip(given, values, strict=True)) for values in combinations)
     else:
-        rows = (dict(row) if isinstance(row, Mapping) else {} for row in _members(given))
-    some = itertools.islice(rows, _MOST_INSTANCES)
-    return [Instance(task, index, row) for index, row in enumerate(some)]
+        rows = (dict(r) if isinstance(r, Mapping) else {ALL_ARGUMENTS: r} for r in _members(given))
+    return [Instance(task, index, row) for index, row in enumerate(rows)]
 
 
 def _own_expansion(task: object) -> Any:
@@ -120,8 +119,7 @@ class Renderer:
         environment.context_class = NotingContext
         # A template is rendered for each way and for a second date, and compiling costs most.
         environment.from_string = functools.lru_cache(64)(environment.from_string)
-        for name, if_set in (("none", False), ("defined", True), ("undefined", False)):
-            environment.tests[name] = functools.partial(_test, environment.tests[name], if_set)
+        jinja.prepare(environment)
         return environment
 
     def _context(self, operator: Any, instance: Instance, run: Run) -> dict[str, Any]:
@@ -198,12 +196,6 @@ def _xcom_pull(task_ids: object = "another task", *_: object, **named: object) -
     return xcom(task_ids)[str(named.get("key", "return_value"))]
 
 
-def _test(original: Callable[[Any], bool], if_set: bool, value: Any) -> bool:
-    if isinstance(value, Unknown):
-        return decide(value, "is set") == if_set
-    return original(value)
-
-
 @functools.lru_cache(maxsize=64)
 def _dates_of(logical: Any, start: Any, end: Any) -> dict[str, Any]:
     import pendulum
@@ -250,8 +242,31 @@ def _params(dag: object, operator: object) -> dict[str, Any]:
 
 def _unmap_arguments(instance: Instance) -> dict[str, Any]:
     arguments = dict(instance.arguments)
-    is_decorated = peek(instance.task, "op_kwargs_expand_input") is not None
-    return {"op_kwargs": arguments} if is_decorated else arguments
+    if peek(instance.task, "op_kwargs_expand_input") is not None:
+        arguments.pop(ALL_ARGUMENTS, None)
+        return {"op_kwargs": arguments}
+    # Either may replace anything that `partial` or `default_args` gave.
+    for name in (ALL_ARGUMENTS, "params"):
+        value = arguments.get(name)
+        if hasattr(type(value), "iter_references"):
+            value = arguments[name].resolve({})
+        if isinstance(value, Unknown):
+            del arguments[name]
+            current_way().lose_sight(origins_in(value)[0])
+    return arguments
+
+
+def with_plugins_unseen(macros: Any, deciding: Sequence[Origin]) -> Any:
+    """Airflow imports its plugins only once, so a branch in them was taken only one way."""
+
+    def read(name: str) -> Any:
+        value = getattr(macros, name)
+        is_a_plugins = "macros." in getattr(value, "__name__", "")
+        for origin in deciding if is_a_plugins else ():
+            current_way().lose_sight(origin)
+        return value
+
+    return _Accessor(read) if deciding else macros
 
 
 def _words_in_templates(declared: list[Any]) -> set[str]:

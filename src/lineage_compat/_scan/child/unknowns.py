@@ -6,12 +6,14 @@ or an object, as they use it. To Airflow it is only that text.
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
 from lineage_compat._model.markers import MARKER, marker_of
+from lineage_compat._safety.frames import is_users_file
 from lineage_compat._scan.child import callers
 from lineage_compat._scan.child.ways import Origin, current_way
 from lineage_compat._scan.given import A_SECRET, WITHHELD
@@ -20,6 +22,7 @@ _SECRET = Origin(A_SECRET, "secret", "Keep it out of names, or give the value an
 _ORIGINS: dict[str, tuple[Origin, str]] = {WITHHELD: (_SECRET, "")}
 """For each marker, its value's origin and the path from there, such as `.schema`."""
 
+_CUT_MARKER = re.compile(r"unknown[0-9a-f]{2,10}|[0-9a-f]{5}x")
 # A name or a count that is made from a number differs among these. So does `if int(flag)`.
 _NUMBERS = (1, 0, 2)
 _TESTS = ("startswith", "endswith", "isdigit", "isdecimal", "isnumeric", "isalpha", "isalnum")
@@ -29,8 +32,12 @@ _NOT_PINNED: Any = object()
 
 
 def origins_in(text: str) -> list[Origin]:
-    found = (_ORIGINS.get(marker.lower()) for marker in MARKER.findall(text))
-    return list(dict.fromkeys(known[0] for known in found if known))
+    """Also of the markers that `text[:n]` or `text[-n:]` has cut short."""
+    text = text.lower()
+    markers = MARKER.findall(text)
+    for piece in _CUT_MARKER.findall(MARKER.sub(" ", text)):
+        markers += [m for m in _ORIGINS if m.startswith(piece) or m.endswith(piece)][:1]
+    return list(dict.fromkeys(_ORIGINS[marker][0] for marker in markers if marker in _ORIGINS))
 
 
 def labelled(text: str, escape: Callable[[str], str] = str) -> str:
@@ -51,6 +58,35 @@ def plain(value: str) -> str:
 def some_number(value: Unknown) -> int:
     """All unknown numbers change together, or a few `retries` would use up the ways."""
     return current_way().choose(_origin(value), "number", _NUMBERS)
+
+
+def _as_number(value: Unknown, frame: FrameType | None) -> int:
+    """Python's `int()` gives a plain number, so it is tried on each side of what it will meet."""
+    if frame is None:
+        return _NUMBERS[0]
+    # A library compares a length only to shorten or to check the value.
+    compared = callers.compared_numbers(frame) if is_users_file(frame.f_code.co_filename) else []
+    if compared is None:
+        current_way().lose_sight(_origin(value))
+    far = [int(number) for number in compared or () if not 0 <= number < 2]
+    near = {*far, *(number + 1 if number > 0 else number - 1 for number in far)}
+    if not near:
+        return some_number(value)
+    numbers = (*_NUMBERS, *sorted(near.difference(_NUMBERS)))
+    return current_way().choose(_origin(value), (plain(value), numbers), numbers)
+
+
+def or_singleton(value: Unknown, frame: FrameType, *, may_be_none: bool = True) -> Any:
+    """Where the code tests it with `is`, it is also tried as `None`, `True` or `False`."""
+    tested = [each for each in callers.tested_with_is(frame) if may_be_none or each is not None]
+    if not tested:
+        return value
+    answer = current_way().choose(_origin(value), (plain(value), "is"), ("itself", *tested))
+    return value if answer == "itself" else answer
+
+
+def made_from(value: Unknown, function: str, arguments: object) -> Unknown:
+    return _part(value, f".{function}({marker_of(repr(arguments))[-5:-1]})")
 
 
 def decide(value: Unknown, question: object, *, first: bool = True) -> bool:
@@ -127,7 +163,7 @@ class Unknown(str):
             # `{**defaults, **value}`: any of the defaults may have been replaced.
             current_way().lose_sight(_origin(self))
         if name == "get":
-            return lambda key, *_default, **_named: _part(self, f".{plain(str(key))}")
+            return lambda key, *_default, **_named: or_singleton(self[plain(str(key))], frame)
         return _part(self, f".{name}")
 
     def __call__(self, *arguments: Any, **named: Any) -> Unknown:
@@ -137,7 +173,9 @@ class Unknown(str):
         return _part(self, f"({marker_of(repr([arguments, named]))[-5:-1]})")
 
     def __getitem__(self, key: Any) -> Any:
-        if _author() or isinstance(key, str):
+        if frame := _author():
+            return or_singleton(_part(self, f".{plain(str(key))}"), frame, may_be_none=False)
+        if isinstance(key, str):
             return _part(self, f".{plain(str(key))}")
         return super().__getitem__(key)
 
@@ -184,16 +222,16 @@ class Unknown(str):
         # `list()` and `join()` ask too, only to reserve memory.
         frame = _author()
         if frame and ("len(" in callers.line_of(frame) or not callers.line_of(frame)):
-            return some_number(self)
+            return _as_number(self, frame)
         return super().__len__()
 
     def __int__(self) -> int:
-        return some_number(self) if _author() else _NUMBERS[0]
+        return _as_number(self, _author())
 
     __index__ = __int__
 
     def __float__(self) -> float:
-        return float(some_number(self) if _author() else _NUMBERS[0])
+        return float(_as_number(self, _author()))
 
     def __add__(self, other: Any) -> Any:
         return plain(self) + other if isinstance(other, str) else _part(self, f"+{other!r}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -13,6 +14,11 @@ _T = TypeVar("_T")
 
 MOST_WAYS = 16
 _MOST_ASSUMED = 3
+# A worker may have the module, the file or the server, and a real value in the place of ours.
+_ONLY_IN_A_SCAN = re.compile(
+    r"ImportError|ModuleNotFoundError|FileNotFoundError|TemplateNotFound|a scan connects"
+    r"|^TypeError.*\bUnknown\b"
+)
 
 
 @attrs.frozen
@@ -90,7 +96,7 @@ def following(way: Way) -> Iterator[None]:
 
 
 def explore(attempt: Callable[[], tuple[_T, str | None]], start: Way | None = None) -> Explored[_T]:
-    """`attempt` gives its result and its error. A way that fails is one that no run takes."""
+    """`attempt` gives its result and its error. No run takes a way that the code itself ends."""
     start = start or Way()
     assumed = dict(start.assumed)
     first = explored = _explore(attempt, start.answers, assumed)
@@ -126,9 +132,15 @@ def _explore(
             waiting.extend({**answers, question: option} for option in options[1:])
             answers = {**answers, question: options[0]}
     untried = possible.difference(*(tried.way.answers.items() for tried in tries))
+    worked = [tried for tried in tries if tried.error is None]
+    is_lost = any(_ONLY_IN_A_SCAN.search(_last_line(tried.error)) for tried in tries if worked)
     return Explored(
-        [tried for tried in tries if tried.error is None] or tries[:1],
+        worked or tries[:1],
         tuple(dict.fromkeys(origin for tried in tries for origin in tried.way.deciding)),
         is_whole=not waiting,
-        is_blind=bool(untried) or any(tried.way.is_blind for tried in tries),
+        is_blind=bool(untried) or is_lost or any(tried.way.is_blind for tried in tries),
     )
+
+
+def _last_line(error: str | None) -> str:
+    return (error or "").strip().rpartition("\n")[2]

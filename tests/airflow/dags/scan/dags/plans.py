@@ -40,6 +40,8 @@ with scenario("bash"):
         "housekeeping": "echo hello && mkdir -p /tmp/x",
     }.items():
         BashOperator(task_id=name, bash_command=command)
+    command = PSQL.replace("-h db", '-h "${DB_HOST:-db}"')
+    BashOperator(task_id="copied_environment", bash_command=command, env={**os.environ, "A": "b"})
 
 with scenario("mapped", params={"table": "a"}):
     operator, field = sql_operator("sqlite")
@@ -62,5 +64,7 @@ with scenario("mapped", params={"table": "a"}):
     )
     operator.partial(task_id="rows", **{field: "pg"}).expand_kwargs([{"sql": "DELETE FROM raw.c"}])
     operator.partial(task_id="xcom", **{field: "pg"}).expand(sql=statements())
+    some = operator.partial(task_id="any_argument", sql="DELETE FROM raw.a", **{field: "pg"})
+    some.expand_kwargs(statements.override(task_id="arguments")())
     if not airflow.__version__.startswith("2.4."):
         each.expand(statement=["DELETE FROM raw.d", "DELETE FROM raw.e"])

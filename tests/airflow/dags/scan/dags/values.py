@@ -37,6 +37,7 @@ with scenario(
     pg("loaded", f"{COPY} WHERE id < {SETTINGS['limits']['id']} AND day > '{DAY:%F}'")
     pg("earlier", COPY + " WHERE day > '{{ prev_start_date_success.isoformat() }}'")
     pg("shifted", COPY + " WHERE day = '{{ macros.ds_add(dag_run.conf.get('day', ds), -1) }}'")
+    pg("days", COPY + " WHERE day < '{{ macros.ds_add(ds, -(var.value.kept | int)) }}'")
     pg("both_ways", COPY + "{% if var.value.strict == 'yes' %} LIMIT 1{% endif %}")
     pg("macros", "INSERT INTO {{ params.given }}.{{ suffixed('t') }} TABLE {{ 'a' | in_raw }}")
     pg("plugin", "DELETE FROM {{ macros.ours.audit_table() }}")
@@ -58,6 +59,11 @@ with scenario(
         "secret": "mart.{{ conn.pg.password }}{{ var.value.api_token }}",
         "branch": "{% if var.value.target %}mart.a{% else %}mart.b{% endif %}",
         "key": "{{ {'x': 'mart.a'}.get(var.value.target, 'mart.b') }}",
+        "large": "{{ 'mart.a' if var.value.target | int > 100 else 'mart.b' }}",
+        "share": "{{ 'mart.a' if (var.value.target | float * 2) | round == 9 else 'mart.b' }}",
+        "long": "{{ 'mart.a' if var.json.target | length >= 10 else 'mart.b' }}",
+        "true": "{{ 'mart.a' if var.json.target.full is true else 'mart.b' }}",
+        "inherited": "{{ var.value.target_url }}.copy",
         "unset": "{{ 'mart.a' if dag_run.conf.get('x') is none else 'mart.b' }}",
     }.items():
         pg(f"name_{name}", f"INSERT INTO {target} (id) SELECT id FROM raw.sales")

@@ -1,0 +1,35 @@
+"""An Airflow DAG whose Python would make likely names of what only a run knows."""
+
+import hashlib
+import os
+import re
+import socket
+import time
+import uuid
+from datetime import date, datetime
+from urllib.parse import urlparse
+
+import pendulum
+from airflow.configuration import conf
+from scenario import scenario
+from steps import Variable, pg
+
+TEXT = Variable.get("text")
+
+with scenario("made_up"):
+    for name, ending in {
+        "start": f"a_{TEXT}"[:14],
+        "end": f"a_{TEXT}"[-8:],
+        "hash": hashlib.md5(f"a_{TEXT}".encode()).hexdigest()[:8],
+        "replaced": re.sub("[^a-z]", "_", TEXT),
+        "host": urlparse(TEXT).netloc,
+        "folder": os.path.dirname(TEXT),
+        "uuid": uuid.uuid4().hex,
+        "uuid_macro": "{{ macros.uuid.uuid4().hex }}",
+        "random_macro": "{{ (macros.random() * 1000) | int }}",
+        "worker": socket.gethostname(),
+        "setting": conf.get("acme", "stage", fallback="dev"),
+    }.items():
+        pg(name, f"DELETE FROM mart.copy_{ending}")
+    days = datetime.now().year, date.today().year, pendulum.now("UTC").year, time.strftime("%Y")
+    pg("clock", f"DELETE FROM mart.copy_{'_'.join(map(str, days))}")

@@ -1,0 +1,3 @@
+"""Another team has a module of this name too."""
+
+SCHEMA = "stock"
