@@ -15,12 +15,15 @@ from lineage_compat._airflow.common import reader
 from lineage_compat._airflow.common.planning import DagLoader
 from lineage_compat._integrations.plain import leaves
 from lineage_compat._model.context import Run, TaskOutline
+from lineage_compat._model.intervals import widens_the_interval
 from lineage_compat._model.lineage import Dataset, Problem
 from lineage_compat._model.plans import Plan
 from lineage_compat._safety.attributes import peek
+from lineage_compat._scan.airflow3_keys import has_runs_with_no_date
 from lineage_compat._scan.child.loading import Loading
 from lineage_compat._scan.child.marked import is_marked, unknown_value
 from lineage_compat._scan.child.reading import Setting
+from lineage_compat._scan.child.spare_keys import Case, spare_keys
 from lineage_compat._scan.child.tasks import PlannedTask, Rendering
 from lineage_compat._scan.child.templates import Instance, Renderer, instances_of
 from lineage_compat._scan.child.unknowns import origins_in, plain
@@ -154,11 +157,13 @@ class PlannedDag:
     ) -> None:
         places = self._setting.places
         keys: set[str] = set()
+        cases: list[Case] = []
         with places.noting_sql_files() as sql_files:
             for version, instance in instances:
                 render = functools.partial(_render, version.renderer, instance, planned.run, keys)
                 explored = explore(render, version.way)
                 planned.explorations.append(explored)
+                cases += ((version.renderer, instance, tried.way) for tried in explored.tries)
                 planned.renderings += (Rendering(t.result, t.error, t.way) for t in explored.tries)
             planned.read(self._setting)
         written = [text for _, instance in instances for text in _texts(instance)]
@@ -170,6 +175,10 @@ class PlannedDag:
         has_both_ends = all(
             any(key.endswith(f"data_interval_{end}") for key in keys) for end in ("start", "end")
         )
+        if planned.run.data_interval_start == planned.run.data_interval_end:
+            has_both_ends = has_both_ends and not widens_the_interval(written)
+        may_lack_a_date = has_runs_with_no_date(self.plan.schedule_kind, self.dag.schedule)
+        keys -= spare_keys(keys, cases, planned.run, may_lack_a_date)
         planned.plan = attrs.evolve(
             planned.plan,
             sql_files=tuple(sorted(set(map(places.relative, sql_files)))),

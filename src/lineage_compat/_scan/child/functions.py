@@ -14,7 +14,14 @@ from lineage_compat._safety.frames import caller_frame
 from lineage_compat._scan.child import callers
 from lineage_compat._scan.child.places import Places
 from lineage_compat._scan.child.stand_ins import STATE_IT, patches
-from lineage_compat._scan.child.unknowns import Unknown, made_from, or_singleton, origins_in, plain, some_number
+from lineage_compat._scan.child.unknowns import (
+    Unknown,
+    made_from,
+    or_singleton,
+    origins_in,
+    plain,
+    some_number,
+)
 from lineage_compat._scan.child.ways import Origin
 
 _RANDOM = Origin("a random value", "random", STATE_IT)
@@ -129,4 +136,6 @@ def _stop_the_clock(places: Places, moment: float) -> None:
     stop(datetime, "now", lambda cls, tz=None: cls.fromtimestamp(moment, tz))
     stop(datetime, "utcnow", lambda cls: cls(*in_utc.timetuple()[:6]))
     stop(date, "today", lambda cls: cls.fromtimestamp(moment))
-    patching.apply([*patches(_of("time", "time"), seconds), *patches(_of("time", "strftime"), text)])
+    patching.apply(
+        [*patches(_of("time", "time"), seconds), *patches(_of("time", "strftime"), text)]
+    )

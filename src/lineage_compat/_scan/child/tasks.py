@@ -136,9 +136,9 @@ def _with_views_unseen(
         return lineage
     problem = Problem(
         code="lookup_failed",
-        message="A scan asks no database, so if an input is a view, the tables beneath are missing.",
+        message="A scan asks no database, so if an input is a view, its tables are missing.",
         fix="Give the scan --definitions or --runs.",
-        datasets=unseen,
+        datasets=tuple(unseen),
     )
     return attrs.evolve(lineage, problems=[*lineage.problems, problem])
 

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import attrs
+import jinja2
 
 from lineage_compat._airflow.common import planning
 from lineage_compat._integrations.plain import leaves
@@ -18,8 +19,16 @@ from lineage_compat._model.context import Run
 from lineage_compat._safety import patching
 from lineage_compat._safety.attributes import items, peek, text
 from lineage_compat._safety.guard import caught
+from lineage_compat._scan.airflow3_keys import NEEDING_A_DATE
 from lineage_compat._scan.child import jinja
-from lineage_compat._scan.child.stand_ins import ALL_ARGUMENTS, NO_DEFAULT, STATE_IT, StandIns, patches, xcom
+from lineage_compat._scan.child.stand_ins import (
+    ALL_ARGUMENTS,
+    NO_DEFAULT,
+    STATE_IT,
+    StandIns,
+    patches,
+    xcom,
+)
 from lineage_compat._scan.child.unknowns import Unknown, labelled, origins_in
 from lineage_compat._scan.child.ways import Origin, current_way
 
@@ -35,6 +44,8 @@ _ONLY_IN_A_RUN = (
     *("partition_key", "partition_date", "task_state_store", "asset_state_store"),
 )
 _RUN_DATES = ("logical_date", "execution_date", "data_interval_start", "data_interval_end")
+_NULL_DATES = frozenset(key for key in NEEDING_A_DATE if key.startswith("dag_run."))
+_WHEN_LACKING: dict[str, Any] = {**dict.fromkeys(_NULL_DATES), "dag_run.conf": {}}
 _GROUP_ARGUMENTS = "lineage_compat_group_arguments"
 _IN_A_TEMPLATE = re.compile(r"\{[{%](.*?)[%}]\}", re.DOTALL)
 
@@ -85,15 +96,20 @@ class Renderer:
         self.dag = dag
         self.keys: set[str] = set()
         """Those of Airflow's that the last task's templates used."""
+        self.blanks = 0
+        """How often they printed what is lacking, which is not always an error."""
+        self._lacking: frozenset[str] = frozenset()
         self._macros = macros
         self._stand_ins = stand_ins
         self._own_keys = set(peek(dag, "user_defined_macros") or ())
         self._environment = self._new_environment()
 
-    def render(self, instance: Instance, run: Run) -> tuple[Any, str | None]:
+    def render(
+        self, instance: Instance, run: Run, lacking: frozenset[str] = frozenset()
+    ) -> tuple[Any, str | None]:
         """A copy of the operator, rendered as far as possible, and the error."""
         operator = task = instance.task
-        self.keys = set()
+        self.keys, self.blanks, self._lacking = set(), 0, lacking
         context: dict[str, Any] = {}
         with caught() as outcome:
             if _own_expansion(task) is not None:
@@ -101,7 +117,9 @@ class Renderer:
             operator = operator.prepare_for_execution()
             context = self._context(operator, instance, run)
             operator.render_template_fields(context, self._environment)
-        self.keys |= _words_in_templates([*items(task, "inlets"), *items(task, "outlets")])
+        declared = _words_in_templates([*items(task, "inlets"), *items(task, "outlets")])
+        self.blanks += len(declared & lacking)
+        self.keys |= declared
         self.keys = {key for key in self.keys if key.partition(".")[0] in context}
         if outcome.error is None:
             return operator, None
@@ -117,10 +135,17 @@ class Renderer:
                 return super().resolve_or_missing(key)
 
         environment.context_class = NotingContext
+        environment.finalize = environment.finalize or self._printed
         # A template is rendered for each way and for a second date, and compiling costs most.
         environment.from_string = functools.lru_cache(64)(environment.from_string)
         jinja.prepare(environment)
         return environment
+
+    def _printed(self, value: Any) -> Any:
+        is_undefined = isinstance(value, jinja2.Undefined) and value._undefined_name
+        if is_undefined or (value is None and self._lacking & _NULL_DATES):
+            self.blanks += 1
+        return value
 
     def _context(self, operator: Any, instance: Instance, run: Run) -> dict[str, Any]:
         dates = _dates(run)
@@ -159,14 +184,18 @@ class Renderer:
             _GROUP_ARGUMENTS: instance.arguments,
         }
         # A DAG may define a key itself, to replace one that Airflow 3 has removed.
-        return {key: value for key, value in context.items() if key not in self._own_keys}
+        absent = self._own_keys | self._lacking
+        return {key: value for key, value in context.items() if key not in absent}
 
     def _noting(self, name: str, **attributes: Any) -> Any:
         def read(attribute: str, _default: object = None) -> Any:
-            self.keys.add(f"{name}.{attribute}")
+            key = f"{name}.{attribute}"
+            self.keys.add(key)
+            if key in self._lacking:
+                return _WHEN_LACKING.get(key, self._environment.undefined(name=key))
             if attribute in attributes:
                 return attributes[attribute]
-            return _of_the_run(f"{name}.{attribute}")
+            return _of_the_run(key)
 
         return _Accessor(read)
 
