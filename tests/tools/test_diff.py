@@ -4,7 +4,7 @@ import attrs
 import pytest
 from tools_support import HOSTILE, day, store
 
-from lineage_compat import Lineage, Problem
+from lineage_compat import Lineage, Problem, TaskEvent
 from lineage_compat.testing import dag_event, golden_events, task_event
 
 EDGES = ["orders.id -> totals.id", "orders.amount -> totals.sum (aggregation)"]
@@ -41,7 +41,12 @@ def test_ids_times_and_urls_are_ignored(diff):
     ]
     found = {(d["kind"], d["task_id"]) for d in diff(old, new, "--json").json["differences"]}
     not_seen_whole = ("template_error", "method_raises", "method_stalls")
-    assert found == {("unknown_on_both", task_id) for task_id in not_seen_whole}
+    failed = {e.task.task_id for e in old if isinstance(e, TaskEvent) and e.state == "failed"}
+    failed -= {e.task.task_id for e in old if isinstance(e, TaskEvent) and e.state == "succeeded"}
+    assert found == {
+        *(("unknown_on_both", task_id) for task_id in not_seen_whole),
+        *(("failed_on_both", task_id) for task_id in (*failed, "after_failure")),
+    }
 
 
 @pytest.mark.parametrize(

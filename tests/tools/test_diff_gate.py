@@ -63,6 +63,24 @@ def test_a_task_that_left_no_event_on_either_side(diff):
     ]
 
 
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        ([task_event("d.t", "failed")], ["failed_on_both"]),
+        ([task_event("d.t", "failed", inputs="a")], ["failed_on_both"]),
+        (
+            [task_event("d.t", map_index=0), task_event("d.t", "failed", map_index=1)],
+            ["failed_on_both"],
+        ),
+        ([dag_event("d", "failed", results={"t": "upstream_failed"})], ["failed_on_both"]),
+        ([dag_event("d", results={"t": "skipped"})], []),
+    ],
+)
+def test_to_fail_on_both_sides_confirms_nothing(diff, events, expected):
+    answer = diff(events, events, "--json")
+    assert (answer.status, kinds(answer)) == (len(expected), expected)
+
+
 def test_a_views_definition(diff):
     def reading(definition):
         return [with_lineage("d.t", parsed("SELECT n FROM v", "operator", definitions=definition))]

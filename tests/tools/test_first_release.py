@@ -71,7 +71,9 @@ def test_a_golden_file_opens_whole():
 
 def test_the_commands_see_no_difference_from_todays_events(cli, today, tmp_path):
     new = store(tmp_path / "new", *today)
-    assert cli("diff", STORE, new).out == "No differences (4 tasks on both sides).\n"
+    answer = cli("diff", STORE, new, "--json").json
+    kinds = [finding["kind"] for finding in answer["differences"] + answer["notes"]]
+    assert (answer["compared"], kinds) == (4, ["failed_on_both"])
     for question in (["main.totals"], ["totals.gross", "--json"], ["orders.net"]):
         answers = [cli("show", *question, "--directory", side) for side in (STORE, new)]
         assert answers[0] == answers[1]

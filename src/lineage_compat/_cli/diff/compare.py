@@ -13,12 +13,16 @@ from lineage_compat._cli.diff.sides import ComparedTask, Side
 from lineage_compat._model.context import Run
 from lineage_compat._store.records import TaskKey
 
+_CUT_SHORT = {"failed", "upstream_failed"}
+
 
 @attrs.frozen
 class Comparison:
     compared: int
     """How many tasks are on both sides."""
     findings: list[Finding]
+    renamed: dict[TaskKey, TaskKey]
+    """The new name of each task that is likely renamed."""
 
     @property
     def differences(self) -> list[Finding]:
@@ -26,7 +30,7 @@ class Comparison:
 
     def without(self, findings: Iterable[Finding]) -> Comparison:
         left_out = set(findings)
-        return Comparison(self.compared, [f for f in self.findings if f not in left_out])
+        return attrs.evolve(self, findings=[f for f in self.findings if f not in left_out])
 
 
 def compare(old: Side, new: Side) -> Comparison:
@@ -50,7 +54,7 @@ def compare(old: Side, new: Side) -> Comparison:
         findings += (attrs.evolve(finding, days=days) for finding in found)
         findings += _compare_runs(old.tasks[before].run, new.tasks[after].run)
     in_order = sorted(dict.fromkeys(findings), key=lambda f: (f.dag_id, f.task_id or ""))
-    return Comparison(len(pairs), in_order)
+    return Comparison(len(pairs), in_order, renamed)
 
 
 def _one_sided(task: ComparedTask, kind: str, other: Side) -> Finding:
@@ -76,10 +80,12 @@ def _compare_task(old: ComparedTask, new: ComparedTask) -> Iterator[Finding]:
         # What a task that did no work lacks follows from that, and is no news.
         if not (old.did_work and new.did_work):
             return
+    elif old.states & _CUT_SHORT:
+        yield Finding("failed_on_both", *key, (old.outcome,))
     elif not old.did_work:
         yield Finding("idle_on_both", *key, (old.outcome,))
-        if not (old.datasets or new.datasets):
-            return
+    if not (old.did_work or old.datasets or new.datasets):
+        return
     if old.lineage is not None and new.lineage is not None:
         found = list(compare_lineage(key, old.lineage, new.lineage))
         yield from found

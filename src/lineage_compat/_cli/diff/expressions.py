@@ -48,12 +48,13 @@ def _expressions(lineage: Lineage, is_redacted: bool) -> dict[str, set[str]]:
             tables = {
                 t.alias_or_name.lower(): t.name.lower() for t in statement.find_all(exp.Table)
             }
-            for name, value in _named_values(statement):
+            for name, value in named_values(statement):
                 found[name.lower()].add(_normal(value, tables, is_redacted))
     return found
 
 
-def _named_values(statement: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
+def named_values(statement: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
+    """Each column that a query or a subquery gives or that is set, with its expression."""
     for select in statement.find_all(exp.Select):
         writer = select.parent
         while isinstance(writer, exp.Subquery | exp.SetOperation):

@@ -60,6 +60,11 @@ _WORDINGS = {
         "it ran on the {0} side but left no event, so its datasets can't be confirmed",
         _GATHER,
     ),
+    "failed_on_both": _Wording(
+        "?",
+        "its outcome is {0} on both sides, so what a success does can't be confirmed",
+        "Compare runs in which it succeeds.",
+    ),
     "unread_file": _Wording(
         "?",
         "the {0} side's scan could not load it, so its DAGs can't be compared",
