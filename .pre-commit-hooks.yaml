@@ -1,7 +1,7 @@
 - id: lineage-compat-review
   name: lineage-compat review
   description: Fails if a commit breaks a task that reads what it changes.
-  entry: lineage-compat review
+  entry: lineage-compat review --staged
   args: [dags]
   # DAG files need your own Airflow, providers and packages, so pre-commit builds no environment.
   language: system

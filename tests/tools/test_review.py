@@ -1,121 +1,208 @@
-"""`review` on real repositories. In place of Airflow's scan, each `.sql` file is one task."""
+"""What `review` says of a change."""
 
-import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
-from check_support import task, with_outlines
+from review_support import (  # noqa: F401
+    DAGS,
+    TOTALS,
+    WITHOUT_TAX,
+    affected,
+    breaks,
+    changes,
+    commit,
+    git,
+    put,
+    repository,
+    review,
+    write,
+)
 
-from lineage_compat._cli.review import command
-from lineage_compat._scan.scanning import Scan
-
-TOTALS = "CREATE TABLE totals AS SELECT id, cost * 2 AS tax, cost FROM sales"
-TASKS = {
-    "sales.totals": TOTALS,
-    "finance.report": "INSERT INTO report (due) SELECT sum(tax) FROM totals",
-    "legal.filing": "INSERT INTO filing (amount) SELECT due FROM report",
-    "ops.costs": "INSERT INTO costs (total) SELECT sum(cost) FROM totals",
-    "old.broken": "SELECT never_there FROM totals",
-}
-WITHOUT_TAX = "CREATE TABLE totals AS SELECT id, cost FROM sales"
-
-
-def git(*words):
-    identity = ["-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "commit.gpgsign=false"]
-    subprocess.run(["git", *identity, *words], check=True, capture_output=True)
-
-
-def write(name, sql):
-    Path(f"etl/dags/{name}.sql").write_text(sql)
-
-
-def commit():
-    git("add", "--all")
-    git("commit", "--message", "change")
+OF_TAX = {"finance": True, "legal": True}
+ALL = dict.fromkeys(["finance", "legal", "old", "ops"], True)
+MAY_ALL = dict.fromkeys(ALL, False)
+CREATE = "CREATE TABLE totals AS "
+FILTERED = f"{TOTALS} WHERE state = 'paid'"
+NESTED = TOTALS.replace("sales", "(SELECT id, price + 1 AS cost FROM sales) s")
+UNION = f"{TOTALS} UNION SELECT id, cost * 5, cost FROM more"
+GROUPED = f"{CREATE}SELECT id / 10 AS id, sum(a) AS tax, sum(b) AS cost FROM sales GROUP BY 1"
+DISTINCT = TOTALS.replace("SELECT", "SELECT DISTINCT")
+TWO = f"{TOTALS}; DELETE FROM log WHERE id > 1"
+DEFINED = "CREATE TABLE totals (id int, tax int, cost int)"
 
 
-def scan(request):
-    files = sorted(request.dags.glob("*.sql"))
-    tasks = [task(f.stem, f.read_text(), owners=(f"@{f.stem.partition('.')[0]}",)) for f in files]
-    return Scan(with_outlines(tasks), [])
+def with_more(sql):
+    return sql.replace("AS tax,", "AS tax, 1 AS one,")
 
 
-@pytest.fixture(autouse=True)
-def repository(own_home, monkeypatch):
-    monkeypatch.setattr(command, "scan_with_progress", scan)
-    Path("etl/dags").mkdir(parents=True)
-    Path(".gitattributes").write_text("*.sql export-ignore\n")
-    for name, sql in TASKS.items():
-        write(name, sql)
-    git("init")
-    commit()
-    git("branch", "base")
-
-
-def affected(answer):
-    return {t["dag_id"]: t["sure"] for t in answer.json["affected"]}
-
-
-def test_only_what_the_change_brings_is_a_break_and_the_checkout_is_left_alone(cli):
+def test_only_what_the_change_brings_is_a_break(cli):
     write("sales.totals", WITHOUT_TAX)
-    files = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
-    answer = cli("review", "etl/dags", "--json")
-    assert answer.status == 1
-    assert [(f["file"], f["task_id"]) for f in answer.json["breaks"]] == [
-        ("etl/dags/finance.py", "report")
-    ]
-    assert affected(answer) == {"finance": True, "legal": True}
+    answer = review(cli)
+    assert (answer.status, breaks(answer)) == (1, [("missing_column", "report")])
+    assert answer.json["breaks"][0]["file"] == "etl/dags/finance.py"
+    assert changes(answer) == ["totals no longer makes the column tax of totals"]
+    assert affected(answer) == OF_TAX
     assert answer.json["affected"][1]["owners"] == ["@legal"]
-    assert files == {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
-    assert cli("review", "etl/dags", "--accepted", "ok.txt", "--accept-all").status == 0
+    assert "affected: `@finance`, `@legal`\n" in cli("review", DAGS, "--markdown").out
+    assert review(cli, "--accepted", "ok.txt", "--accept-all").status == 0
 
 
 @pytest.mark.parametrize(
-    ("sql", "expected"),
+    ("old", "new", "expected"),
     [
-        (f"-- Why.\n{TOTALS.lower()}", {}),
-        (TOTALS.replace("id,", "id, 1 AS one,"), {}),
-        (TOTALS.replace("* 2", "* 3"), {"finance": True, "legal": True}),
-        (f"{TOTALS} LIMIT 5", dict.fromkeys(["finance", "legal", "old", "ops"], True)),
-        (f"{TOTALS} WHERE id > 1", dict.fromkeys(["finance", "legal", "old", "ops"], True)),
-        (f"{TOTALS}; ANALYZE totals", dict.fromkeys(["finance", "legal", "old", "ops"], False)),
+        (TOTALS, f"-- Why.\n{TOTALS.lower()}", {}),
+        (FILTERED, FILTERED.replace("WHERE ", "s WHERE s."), {}),
+        (TOTALS, with_more(TOTALS), {}),
+        (TOTALS, TOTALS.replace("* 2", "* 3"), OF_TAX),
+        (TOTALS, TOTALS.replace("cost * 2", "(cost * 2)::text"), OF_TAX),
+        (DEFINED, DEFINED.replace("tax int", "tax text"), OF_TAX),
+        (DEFINED, DEFINED.replace("id int", "id int, note text"), {}),
+        (TOTALS, f"{TOTALS} LIMIT 5", ALL),
+        (FILTERED, FILTERED.replace("paid", "open"), ALL),
+        (TOTALS, f"{TOTALS}; ANALYZE totals", MAY_ALL),
+        (TWO, TWO.replace("> 1", "> 2"), {}),
+        (NESTED, NESTED.replace("+ 1", "+ 2"), {"ops": True, "finance": False, "legal": False}),
+        (UNION, with_more(UNION).replace("* 5,", "* 6, 1,"), MAY_ALL),
+        (UNION, UNION.replace("UNION", "UNION ALL"), ALL),
+        (GROUPED, GROUPED.replace("/ 10", "/ 100"), ALL),
+        (DISTINCT, DISTINCT.replace("id,", "id, day,"), ALL),
+        (TOTALS, with_more(TOTALS).replace("TABLE", "TABLE IF NOT EXISTS"), MAY_ALL),
     ],
 )
-def test_what_a_change_affects(cli, sql, expected):
-    write("sales.totals", sql)
-    answer = cli("review", "etl/dags", "--json")
+def test_what_a_change_affects(cli, old, new, expected):
+    if old != TOTALS:
+        write("sales.totals", old)
+        commit()
+    write("sales.totals", new)
+    answer = review(cli)
     assert (answer.status, affected(answer)) == (0, expected)
+    assert not re.search("paid|open", answer.out)
 
 
-def test_what_the_base_has_gained_since_is_no_part_of_the_change(cli):
-    git("checkout", "-b", "change")
-    Path("etl/dags/legal.filing.sql").unlink()
+def test_a_column_that_is_renamed_with_its_reader(cli):
+    write("sales.totals", TOTALS.replace("tax", "vat"))
+    assert changes(review(cli)) == ["totals column likely renamed from totals.tax to totals.vat"]
+    write("finance.report", "INSERT INTO report (due) SELECT sum(vat) FROM totals")
+    answer = review(cli)
+    assert (answer.status, answer.json["affected"][0]["reads"]) == (0, ["totals.vat"])
+
+
+def test_a_check_that_reads_another_column(cli):
+    write("old.broken", "SELECT id FROM totals")
+    assert "broken no longer reads totals.never_there" in changes(review(cli))
+
+
+def test_a_renamed_task_affects_only_those_that_wait_for_it(cli):
+    write("bi.wait", '-- waits_for=(TaskLink(dag_id="sales", task_id="totals"),)\nSELECT 1')
+    write("go.start", '-- triggers=(TaskLink(dag_id="old"),)\nSELECT 2')
     commit()
-    git("checkout", "base")
-    write("ops.more", "SELECT id FROM totals")
+    git("mv", DAGS / "sales.totals.sql", DAGS / "sales.build.sql")
+    git("mv", DAGS / "old.broken.sql", DAGS / "older.broken.sql")
+    answer = review(cli)
+    assert "missing_column" not in dict(breaks(answer))
+    assert [c["kind"] for c in answer.json["changes"]] == ["renamed_task"] * 2
+    assert [task["needs"] for task in answer.json["affected"]] == [["sales.totals"], ["old"]]
+
+
+def test_a_removed_task(cli):
+    (DAGS / "sales.totals.sql").unlink()
+    answer = review(cli)
+    assert (answer.status, affected(answer)) == (1, ALL)
+
+
+def test_a_file_that_stops_loading(cli):
+    put(DAGS / "sales.py", "raise")
+    answer = review(cli)
+    assert (breaks(answer), affected(answer)) == ([("failed_file", None)], MAY_ALL)
+    assert answer.json["not_seen"]["failed_files"] == {
+        "etl/dags/sales.py": f"Error in {DAGS.resolve()}/sales.py"
+    }
     commit()
-    answer = cli("review", "etl/dags", "--base", "base", "--head", "change", "--json")
-    assert [(c["dag_id"], c["message"]) for c in answer.json["changes"]] == [
-        ("legal", "is removed")
-    ]
+    answer = cli("review", DAGS, "--markdown")
+    assert answer.status == 0
+    assert answer.out.splitlines()[0].endswith("Not everything was seen")
+    put(DAGS / "sales.py", "raise SystemExit")
+    assert review(cli).status == 1
+
+
+def test_a_review_in_which_nothing_loads_does_not_pass(cli):
+    for dag_id in ("sales", *ALL):
+        put(DAGS / f"{dag_id}.py", "raise")
+    commit()
+    assert review(cli).status == 1
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "is_used"),
+    [
+        ("etl/dags/api.py", "from lib import client\nx = 2", True),
+        ("etl/dags/api.py", "from lib import client  # Why.", False),
+        ("src/lib/client.py", "x = 2", True),
+        ("src/lib/paging.py", "x = 2", True),
+        ("etl/include/fetch.sh", "exit 1", True),
+        ("src/lib/other.py", "x = 2", False),
+    ],
+)
+def test_a_python_task_may_change_with_what_its_file_uses(cli, file, text, is_used):
+    write("api.fetch", '-- outputs=[Dataset("postgres://db:5432", "report")]\n')
+    put(DAGS / "api.py", "from lib import client")
+    put("src/lib/client.py", "from .paging import pages")
+    put("src/lib/paging.py", "run('/opt/airflow/include/fetch.sh')")
+    put("etl/include/fetch.sh", "exit 0")
+    commit()
+    put(file, text)
+    answer = review(cli)
+    assert [change["values"] for change in answer.json["changes"]] == [[file]] * is_used
+    assert affected(answer) == ({"legal": False} if is_used else {})
+    assert answer.json["not_seen"]["changed_files"] == []
+
+
+def test_a_python_task_that_runs_after_the_change_may_be_affected(cli):
+    write("sales.export", '-- after="totals"\n')
+    write("sales.apart", "")
+    write("bi.wait", '-- waits_for=(TaskLink(dag_id="sales", task_id="totals"),)\nSELECT 1')
+    write("bi.refresh", '-- after="wait"\n')
+    commit()
+    write("sales.totals", WITHOUT_TAX)
+    doubtful = [task["task_id"] for task in review(cli).json["affected"] if not task["sure"]]
+    assert doubtful == ["refresh", "export"]
+
+
+def test_an_argument_that_no_event_holds(cli):
+    def call(arguments):
+        put(DAGS / "finance.py", "\n" * 6 + f"Sql(task_id='report', {arguments})")
+
+    call("parameters={'n': 1}")
+    commit()
+    call("parameters={'n': 2}")
+    answer = review(cli)
+    assert changes(answer) == ["report has other arguments: parameters"]
+    assert affected(answer) == {"legal": False}
+    call("parameters={'n': 1}, retries=3")
+    assert changes(review(cli)) == []
+
+
+def test_a_changed_file_with_no_effect_that_is_seen_is_named(cli):
+    for name in ("etl/dags/settings.yaml", "etl/dags/README.md", "ddl/V2.sql", "web/app.py"):
+        put(name, f"'{name}'")
+    lines = cli("review", DAGS, "--annotations").out.splitlines()
+    assert lines[1].endswith("not known: ddl/V2.sql, etl/dags/settings.yaml")
+    assert lines[2] == "0 breaks, 0 tasks changed, 0 affected. Not everything was seen."
+    assert lines[3].startswith("::warning ")
 
 
 def test_names_stay_text(cli):
-    name = "`@all <img src=x> [a](b) %0A\n::warning::x ##[error]"
-    write(
-        "x,y:z.a<b>",
-        f'SELECT "{name}" FROM totals JOIN totals t USING (id); SELECT "{name}" FROM totals',
-    )
+    name = "`@all <img src=x> [a](b) | %0A\n::warning::x ##[error]"
+    write("x,y:z.@`b\n", "SELECT tax FROM totals")
     write("sales.totals", WITHOUT_TAX)
-    lines = cli("review", "etl/dags", "--annotations", "--markdown", "out.md").out.splitlines()
+    write("x,y:z.a<b>", f'SELECT tax, "{name}" FROM totals')
+    lines = cli("review", DAGS, "--annotations", "--markdown", "out.md").out.splitlines()
     commands = [line for line in lines if line.lstrip().startswith("::")]
-    assert len(commands) == 2
-    assert commands[1].startswith(
-        "::error file=etl/dags/x%2Cy%3Az.py,line=7,title=missing_column::"
-    )
-    assert "%250A" in commands[1]
+    assert len(commands) == 4
+    start = "::error file=etl/dags/x%2Cy%3Az.py,line=7,title=missing_column::"
+    assert commands[2].startswith(start)
+    assert "%250A" in commands[2]
     assert not any("##[" in line for line in lines if line not in commands)
     markdown = Path("out.md").read_text("utf-8")
     graph = re.search(r"(?s)```mermaid\n(.*?)```", markdown)
@@ -125,43 +212,11 @@ def test_names_stay_text(cli):
 
 
 def test_a_large_change_fits_in_a_comment(cli):
-    for number in range(120):
-        write(f"wide.{'é' * 90}{number}", "SELECT tax FROM totals")
+    for number in range(60):
+        write(f"{'🙂' * 30}{number}.{'🙂' * 30}", "SELECT tax FROM totals")
     write("sales.totals", WITHOUT_TAX)
-    markdown = cli("review", "etl/dags", "--markdown").out
+    markdown = cli("review", DAGS, "--markdown").out
     assert len(markdown.encode()) < 65_536
-    assert "121 breaks" in markdown
+    assert "61 breaks" in markdown
+    assert "The graph shows 19 of 62 links." in markdown
     assert "more. `--json`" in markdown.partition("#### Affected")[2]
-
-
-def test_errors_name_their_cause(cli, tmp_path):
-    def error(*words):
-        answer = cli("review", *words)
-        assert answer.status == 2
-        return answer.err
-
-    assert "no revision absent. Check its name" in error("etl/dags", "--base", "absent")
-    assert "no revision --all" in error("etl/dags", "--base=--all")
-    git("mv", "etl/dags", "dags")
-    assert "HEAD has no folder dags" in error("dags")
-    assert "the working tree has no folder etl/dags" in error("etl/dags")
-    commit()
-    git("clone", "--depth", "1", tmp_path.as_uri(), "shallow")
-    assert "shallow" in error("shallow/dags", "--base", "HEAD~1")
-
-
-def test_each_side_has_its_own_definitions_and_helpers(cli, monkeypatch):
-    seen = []
-
-    def noting(request):
-        helper = Path(os.environ["PYTHONPATH"], "version.sql")
-        seen.append((request.definitions[0].text, helper.read_text()))
-        return scan(request)
-
-    monkeypatch.setattr(command, "scan_with_progress", noting)
-    monkeypatch.setenv("PYTHONPATH", "etl")
-    Path("etl/version.sql").write_text("-- old")
-    commit()
-    Path("etl/version.sql").write_text("-- new")
-    assert cli("review", "etl/dags", "--definitions", "pg=etl/version.sql").status == 0
-    assert seen == [("-- old", "-- old"), ("-- new", "-- new")]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import os
 import tempfile
 from pathlib import Path
 
@@ -14,11 +13,18 @@ from lineage_compat._cli import accepted
 from lineage_compat._cli import arguments as shared
 from lineage_compat._cli.check.command import add_finding_options, ignored_codes, open_project
 from lineage_compat._cli.check.faults import faults
+from lineage_compat._cli.check.findings import Finding
 from lineage_compat._cli.output import UsageError, print_json, print_lines, write_file
 from lineage_compat._cli.review import report as reports
-from lineage_compat._cli.review.changes import affected_by, changes_between, task_links
-from lineage_compat._cli.review.revisions import Repository
-from lineage_compat._cli.scan import add_scan_options, request_of, scan_with_progress
+from lineage_compat._cli.review.affected import affected_by, task_links
+from lineage_compat._cli.review.changes import Changes, Side
+from lineage_compat._cli.review.copies import copy_both
+from lineage_compat._cli.review.files import Files
+from lineage_compat._cli.review.markdown import as_markdown
+from lineage_compat._cli.review.revisions import INDEX, WORKING_TREE, Repository
+from lineage_compat._cli.review.scanning import scan_copy
+from lineage_compat._cli.review.unseen import Unseen, failed_files, unexplained_files
+from lineage_compat._cli.scan import add_scan_options
 from lineage_compat._scan.output import write_scan
 from lineage_compat._scan.request import ScanError
 
@@ -38,7 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("dags", type=shared.path, metavar="DAGS", help="a DAG folder in a git repository")
     text = "what the change is to be merged into (default: HEAD)"
     add("--base", default="HEAD", metavar="REVISION", help=text)
-    add("--head", metavar="REVISION", help="the change (default: the working tree)")
+    change = parser.add_mutually_exclusive_group().add_argument
+    change("--head", metavar="REVISION", help="the change (default: the working tree)")
+    change("--staged", action="store_true", help="take what is staged for the change")
     add_scan_options(parser)
     add_finding_options(parser)
     text = "print Markdown for a pull request, or write it to a file as well"
@@ -58,16 +66,16 @@ def run(arguments: argparse.Namespace) -> int:
     except (ScanError, OSError) as error:
         raise UsageError(str(error)) from None
     if prints_markdown:
-        print(reports.as_markdown(report), end="")
+        print(as_markdown(report), end="")
     elif arguments.json:
         print_json(reports.as_values(report))
     else:
         print_lines(reports.as_lines(report))
     if arguments.annotations:
-        for line in reports.as_annotations(report.breaks):
+        for line in reports.as_annotations(report):
             print(line)
     if arguments.markdown and not prints_markdown:
-        write_file(arguments.markdown, reports.as_markdown(report))
+        write_file(arguments.markdown, as_markdown(report))
     return int(bool(report.breaks))
 
 
@@ -78,84 +86,74 @@ def _review(arguments: argparse.Namespace) -> reports.Report:
         raise UsageError(f"{arguments.dags} is a file. Name the folder that holds the DAG files.")
     repository = Repository(dags)
     folder = dags.relative_to(repository.root)
-    base = repository.fork_point(arguments.base, arguments.head or "HEAD")
-    head = arguments.head and repository.commit(arguments.head)
-    sides = {"old": (base, arguments.base), "new": (head, arguments.head or "the working tree")}
+    base, head = _revisions(repository, arguments)
     with contextlib.ExitStack() as stack:
         temporary = stack.enter_context(tempfile.TemporaryDirectory(prefix="lineage-review-"))
-        # One place for both, so that local files have the same names.
-        copy = Path(temporary).resolve() / "checkout"
-        projects, texts = [], []
-        for side, (commit, name) in sides.items():
-            repository.copy(commit, copy)
-            if not (copy / folder).is_dir():
-                raise UsageError(
-                    f"{name} has no folder {folder}. Check the path. If the change adds or moves "
-                    "the folder, run `lineage-compat scan` and `lineage-compat check` on it."
-                )
-            output = copy.with_name(side)
-            _scan(arguments, repository.root, copy, folder, output)
-            projects.append(stack.enter_context(open_project(output)))
-            files = {task.file for task in projects[-1].tasks.values() if task.file}
-            paths = {file: copy / folder / file for file in files}
-            texts.append({file: p.read_bytes() for file, p in paths.items() if p.is_file()})
-        old, new = projects
-        if not any(project.tasks or project.failed_files for project in projects):
+        old, new, submodules = copy_both(repository, base, head, folder, Path(temporary).resolve())
+        if not (new.root / folder).is_dir():
+            raise UsageError(
+                f"{arguments.head or head} has no folder {folder}. Check the path, and that git "
+                "does not ignore it."
+            )
+        sides = []
+        for copy in (old, new):
+            files, output = Files(copy), copy.root.parent.with_suffix(".scan")
+            write_scan(scan_copy(copy, repository.root, arguments), output)
+            sides.append(Side(stack.enter_context(open_project(output)), files))
+        if not any(side.project.tasks or side.project.failed_files for side in sides):
             raise UsageError(
                 f"Airflow finds no DAG in {folder}. Check the path and .airflowignore."
             )
-        changed_files = {file for file, text in texts[1].items() if texts[0].get(file) != text}
-        changes = changes_between(old, new, changed_files)
-        affected = affected_by(old, new, changes)
-        known = {finding.entry.id for finding in faults(old)}
-        found = [f for f in faults(new, old) if f.entry.id not in known and f.code not in ignored]
+        changes = Changes(*sides)
+        affected = affected_by(changes)
+        found = [finding for finding in _new_faults(changes) if finding.code not in ignored]
+        has_moved = base and repository.differs(base, repository.commit(arguments.base), old.dags)
+        left_out = [name for name in repository.ignored(folder) if name.endswith((".py", ".zip"))]
+        unseen = Unseen(
+            failed_files=failed_files(changes),
+            changed_files=unexplained_files(changes),
+            ignored_files=[name for name in left_out if not (new.root / name).exists()],
+            submodules=list(map(str, submodules)),
+            newer_base=arguments.base if has_moved else None,
+            tasks=changes.new.project.unseen,
+        )
     # The file's other entries are for faults that this change does not bring.
     review = accepted.review(arguments, "check", [f.entry for f in found], lambda _: False)
-
-    def in_repository(file: str | None) -> str:
-        return str(folder / (file or ""))
-
-    found = [attrs.evolve(finding, file=in_repository(finding.file)) for finding in found]
-    breaks = [finding for finding in found if finding.entry.id not in review.accepted]
-    keys = [f.task for f in breaks if f.task] + [item.task for item in changes]
-    drawn = list(dict.fromkeys([*keys, *(task.task for task in affected)]))[: reports.MOST_DRAWN]
+    found = [attrs.evolve(finding, file=str(folder / (finding.file or ""))) for finding in found]
     return reports.Report(
         base=base,
-        head=head,
-        breaks=breaks,
+        head=None if head in (WORKING_TREE, INDEX) else head,
+        breaks=[finding for finding in found if finding.entry.id not in review.accepted],
         accepted=[finding for finding in found if finding.entry.id in review.accepted],
-        changes=changes,
+        changes=changes.found,
         affected=affected,
-        drawn=drawn,
-        links=task_links(old, new, drawn),
-        unseen=new.unseen,
-        unread_files=sorted({in_repository(f.file) for p in projects for f in p.failed_files}),
+        links=task_links(changes, affected),
+        unseen=unseen,
     )
 
 
-def _scan(
-    arguments: argparse.Namespace, root: Path, copy: Path, folder: Path, output: Path
-) -> None:
-    def of_this_revision(path: str | Path) -> Path:
-        """An ignored file, or one outside the repository, serves both revisions."""
-        real = Path(path).resolve()
-        copied = copy / real.relative_to(root) if real.is_relative_to(root) else real
-        return copied if copied.exists() else real
+def _revisions(repository: Repository, arguments: argparse.Namespace) -> tuple[str | None, str]:
+    """Before the first commit, there is no base."""
+    if arguments.head:
+        return repository.fork_point(arguments.base, arguments.head), repository.commit(
+            arguments.head
+        )
+    head = INDEX if arguments.staged else WORKING_TREE
+    if arguments.base == "HEAD" and not repository.find("HEAD"):
+        return None, head
+    return repository.fork_point(arguments.base, "HEAD"), head
 
-    own = argparse.Namespace(**vars(arguments))
-    own.connections = list(map(of_this_revision, arguments.connections))
-    own.variables = list(map(of_this_revision, arguments.variables))
-    own.definitions = []
-    for typed in arguments.definitions:
-        conn_id, equals, path = ("", "", typed) if os.path.exists(typed) else typed.rpartition("=")
-        own.definitions.append(f"{conn_id}{equals}{of_this_revision(path.strip())}")
-    # Both revisions would otherwise import the working tree's helpers.
-    python_path = os.environ.get("PYTHONPATH")
-    try:
-        if python_path:
-            paths = map(of_this_revision, python_path.split(os.pathsep))
-            os.environ["PYTHONPATH"] = os.pathsep.join(map(str, paths))
-        write_scan(scan_with_progress(request_of(copy / folder, own)), output)
-    finally:
-        if python_path:
-            os.environ["PYTHONPATH"] = python_path
+
+def _new_faults(changes: Changes) -> list[Finding]:
+    old, new = changes.old.project, changes.new.project
+    names = {str(before): str(after) for before, after in changes.renamed.items()}
+    known = set()
+    for finding in faults(old):
+        if finding.task:
+            values = tuple(names.get(value, value) for value in finding.values)
+            task = changes.renamed.get(finding.task, finding.task)
+            known.add(attrs.evolve(finding, task=task, values=values).entry.id)
+        # A file that fails on both sides passes only if the review does not depend on it.
+        elif new.tasks and changes.new.files.of_dag(finding.file) not in changes.files:
+            known.add(finding.entry.id)
+    return [finding for finding in faults(new, old) if finding.entry.id not in known]

@@ -1,7 +1,8 @@
-"""What a change does, as text, Markdown, JSON and GitHub's annotations."""
+"""What a change does, as text, JSON and GitHub's annotations."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -10,32 +11,27 @@ from rich.text import Text
 
 from lineage_compat._cli.check.command import finding_lines
 from lineage_compat._cli.check.findings import Finding, Quote
-from lineage_compat._cli.diff.markdown import as_code
-from lineage_compat._cli.graph.formats import mermaid_label
 from lineage_compat._cli.output import counted, plain, printable
-from lineage_compat._cli.review.changes import Affected, Change
+from lineage_compat._cli.review.affected import Affected
+from lineage_compat._cli.review.changes import Change
+from lineage_compat._cli.review.unseen import Unseen
 from lineage_compat._store.records import TaskKey
 
-MOST_DRAWN = 20
-# GitHub refuses a comment of more than 65,536 characters. There are five sections.
-_SECTION_BYTES = 11_000
-_LONGEST_NAME = 200
 _MOST_NAMES = 5
+_MOST_CHANGES_OF_A_TASK = 10
 
 
 @attrs.frozen(kw_only=True)
 class Report:
-    base: str
+    base: str | None
     head: str | None
-    """Commits. None stands for the working tree."""
+    """Commits, where the sides are any."""
     breaks: list[Finding]
     accepted: list[Finding]
     changes: list[Change]
     affected: list[Affected]
-    drawn: list[TaskKey]
     links: list[tuple[TaskKey, TaskKey]]
-    unseen: list[TaskKey]
-    unread_files: list[str]
+    unseen: Unseen
 
     def summary(self) -> str:
         changed = counted(len({change.task for change in self.changes}), "task")
@@ -43,36 +39,62 @@ class Report:
         text = f"{counted(len(self.breaks), 'break')}, {changed} changed, {sure:,} affected"
         if len(self.affected) > sure:
             text += f", {len(self.affected) - sure:,} may be"
-        return text + (f", {len(self.accepted):,} accepted" if self.accepted else "")
+        if self.accepted:
+            text += f", {len(self.accepted):,} accepted"
+        return f"{text}. Not everything was seen" if self.not_seen(str) else text
 
     def sections(self, quote: Quote) -> dict[str, list[str]]:
         """All but the breaks."""
-        blind = [f"{quote(file)} did not load" for file in self.unread_files]
-        if self.unseen:
-            names = _listed(list(map(str, self.unseen)), quote)
-            blind.append(f"{counted(len(self.unseen), 'task')} may use more than is seen: {names}")
         sections = {
-            "What changed": [f"{quote(str(c.task))}: {c.sentence(quote)}" for c in self.changes],
+            "What changed": list(_changed(self.changes, quote)),
             "Affected": [_affected(task, quote) for task in self.affected if task.is_sure],
             "May be affected": [_affected(t, quote) for t in self.affected if not t.is_sure],
-            "Not seen": blind,
+            "Not seen": self.not_seen(quote),
         }
         return {title: items for title, items in sections.items() if items}
 
+    def not_seen(self, quote: Quote) -> list[str]:
+        unseen = self.unseen
+        lists: dict[str, Sequence[object]] = {
+            "Changed, with an effect that is not known": unseen.changed_files,
+            "Not read, as git ignores them": unseen.ignored_files,
+            "Not read, as these submodules are not checked out or fetched": unseen.submodules,
+            "May use more than is seen": unseen.tasks,
+        }
+        lines = [f"{title}: {listed(names, quote)}" for title, names in lists.items() if names]
+        if unseen.newer_base:
+            base = quote(unseen.newer_base)
+            lines.append(f"The DAGs of {base} have changed since. Merge it to check those too")
+        failed = unseen.failed_files.items()
+        return lines + [f"{quote(file)} did not load: {quote(error)}" for file, error in failed]
 
-def _listed(names: Sequence[str], quote: Quote) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(map(quote, names[:_MOST_NAMES])) + more
+
+def listed(names: Iterable[object], quote: Quote, most: int = _MOST_NAMES) -> str:
+    texts = list(map(str, names))
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(map(quote, texts[:most])) + more
 
 
-def _owned(task: object, owners: Sequence[str], quote: Quote) -> str:
-    return quote(str(task)) + (f" (owned by {_listed(owners, quote)})" if owners else "")
+def owned(task: TaskKey, owners: tuple[str, ...], quote: Quote) -> str:
+    return quote(str(task)) + (f" (owned by {listed(owners, quote)})" if owners else "")
+
+
+def _changed(changes: list[Change], quote: Quote) -> Iterator[str]:
+    for task, group in itertools.groupby(changes, lambda change: change.task):
+        said = [change.sentence(quote) for change in group]
+        if more := said[_MOST_CHANGES_OF_A_TASK:]:
+            said[_MOST_CHANGES_OF_A_TASK:] = [f"has {counted(len(more), 'more change')}"]
+        yield from (f"{quote(str(task))}: {sentence}" for sentence in said)
 
 
 def _affected(task: Affected, quote: Quote) -> str:
     uses = (("reads", task.reads), ("writes", task.writes))
-    said = " and ".join(f"{verb} {_listed(names, quote)}" for verb, names in uses if names)
-    return f"{_owned(task.task, task.owners, quote)} {said}".rstrip()
+    said = [f"{verb} {listed(sorted(names), quote)}" for verb, names in uses if names]
+    if task.needs:
+        said.append(f"depends on {listed(sorted(task.needs), quote)}, which is gone")
+    if task.runs_after:
+        said.append(f"runs after {quote(str(task.runs_after))}, and is not seen whole")
+    return f"{owned(task.task, task.owners, quote)} {' and '.join(said)}".rstrip()
 
 
 def as_lines(report: Report) -> Iterator[Text]:
@@ -85,6 +107,7 @@ def as_lines(report: Report) -> Iterator[Text]:
 
 
 def as_values(report: Report) -> dict[str, Any]:
+    tasks = [key._asdict() for key in report.unseen.tasks]
     return {
         "base": report.base,
         "head": report.head,
@@ -94,66 +117,25 @@ def as_values(report: Report) -> dict[str, Any]:
             {**c.task._asdict(), "kind": c.kind, "values": c.values, "message": c.sentence()}
             for c in report.changes
         ],
-        "affected": [
-            {**t.task._asdict(), "sure": t.is_sure, "owners": t.owners}
-            | {"reads": t.reads, "writes": t.writes}
-            for t in report.affected
-        ],
-        "not_seen_whole": [key._asdict() for key in report.unseen],
-        "failed_files": report.unread_files,
+        "affected": list(map(_affected_values, report.affected)),
+        "not_seen": attrs.asdict(report.unseen, recurse=False) | {"tasks": tasks},
     }
 
 
-def as_markdown(report: Report) -> str:
-    lines = [f"### Lineage: {report.summary()}"]
-    if report.breaks:
-        lines += _section("What breaks", list(map(_broken, report.breaks)))
-    if report.links:
-        lines += ["", "```mermaid", *_mermaid(report), "```"]
-    for title, items in report.sections(_quoted).items():
-        lines += _section(title, items)
-    return "\n".join(lines) + "\n"
+def _affected_values(task: Affected) -> dict[str, Any]:
+    return {
+        **task.task._asdict(),
+        "sure": task.is_sure,
+        "owners": task.owners,
+        "reads": sorted(task.reads),
+        "writes": sorted(task.writes),
+        "needs": sorted(task.needs),
+        "runs_after": task.runs_after and task.runs_after._asdict(),
+    }
 
 
-def _quoted(text: str) -> str:
-    return as_code(text if len(text) <= _LONGEST_NAME else f"{text[:_LONGEST_NAME]}…")
-
-
-def _broken(finding: Finding) -> str:
-    message, evidence, fix = finding.words(_quoted)
-    who = f"{_owned(finding.task, finding.owners, _quoted)} " if finding.task else ""
-    where = f"{_quoted(finding.place)}, {_quoted(finding.entry.id)}"
-    return f"{who}{message}.\n  - {evidence}\n  - Fix: {fix}\n  - {where}"
-
-
-def _section(title: str, items: list[str]) -> Iterator[str]:
-    yield from ("", f"#### {title}", "")
-    room = _SECTION_BYTES
-    for place, item in enumerate(items):
-        room -= len(item.encode()) + 3
-        if room < 0:
-            yield f"- And {len(items) - place:,} more. `--json` gives them all."
-            return
-        yield f"- {item}"
-
-
-def _mermaid(report: Report) -> Iterator[str]:
-    states = {task.task: "affected" if task.is_sure else "may be" for task in report.affected}
-    states |= {change.task: "changed" for change in report.changes}
-    states |= {finding.task: "breaks" for finding in report.breaks if finding.task}
-    ids = {key: f"t{place}" for place, key in enumerate(report.drawn)}
-    yield "flowchart LR"
-    for key, node in ids.items():
-        label = mermaid_label(f"{str(key)[:60]}, {states[key]}")
-        yield f"  {node}[{label}]"
-        if states[key] == "breaks":
-            yield f"  style {node} stroke:#d1242f,stroke-width:3px"
-    for writer, reader in report.links[: 3 * MOST_DRAWN]:
-        yield f"  {ids[writer]} {'-.->' if states[reader] == 'may be' else '-->'} {ids[reader]}"
-
-
-def as_annotations(findings: Iterable[Finding]) -> Iterator[str]:
-    for finding in findings:
+def as_annotations(report: Report) -> Iterator[str]:
+    for finding in report.breaks:
         message, evidence, fix = finding.words()
         given = {"file": finding.file, "line": finding.line, "title": finding.code}
         properties = ",".join(
@@ -163,6 +145,10 @@ def as_annotations(findings: Iterable[Finding]) -> Iterator[str]:
         )
         text = f"{finding.task or ''} {message}. {evidence} {fix}".strip()
         yield f"::error {properties}::{_escaped(text)}"
+    # A green check alone would say that these files are fine.
+    if files := [*report.unseen.changed_files, *report.unseen.failed_files]:
+        text = f"The effect on lineage is not known for {listed(files, str)}."
+        yield f"::warning title=not_seen::{_escaped(text)}"
 
 
 def _escaped(text: str) -> str:
