@@ -89,6 +89,11 @@ def test_an_old_backlog(faults, home):
     ]
 
 
+def test_a_database_in_place_of_the_directory_is_a_usage_error(cli):
+    answer = cli("doctor", "--directory", "postgresql://me@127.0.0.1:9/lineage")
+    assert (answer.status, "write a path, not a URL" in answer.err) == (2, True)
+
+
 def test_a_directory_that_cannot_be_written(faults, home):
     home.parent.write_text("a file")
     assert "is not a directory that this user can write" in faults("storage")[0]

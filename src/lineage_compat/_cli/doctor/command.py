@@ -34,7 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="where the DAG files are (default: Airflow's own folders); may be repeated",
     )
-    shared.add_directory(parser)
+    parser.add_argument(
+        "--directory",
+        type=shared.path,
+        metavar="PATH",
+        help="check this directory (default: the `directory` option)",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
