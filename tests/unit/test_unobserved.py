@@ -172,6 +172,19 @@ def test_listed_hosts_and_programs_move_no_data(server):
     assert subjects(watched) == []
 
 
+@pytest.mark.parametrize(("typed", "expected"), [("cat, tac", []), ("no-*", ["the program cat"])])
+def test_watching_reads_an_option_as_airflow_cfg_would(typed, expected):
+    with watching(ignore_programs=typed) as watched:
+        subprocess.run(["cat", "--not-an-option"], stderr=subprocess.DEVNULL, check=False)
+    assert subjects(watched) == expected
+
+
+@pytest.mark.parametrize("wrong", [{"sql_text": "all"}, {"ignore_program": "cat"}])
+def test_watching_refuses_a_wrong_option(wrong):
+    with pytest.raises(ValueError, match=next(iter(wrong))), watching(**wrong):
+        pass
+
+
 def test_logs_secrets_and_xcom_storage_never_count(store, server, monkeypatch):
     class Shipper(logging.Handler):
         def emit(self, record):

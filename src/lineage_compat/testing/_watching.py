@@ -9,8 +9,10 @@ from typing import Any
 import attrs
 
 from lineage_compat._config.options import Options
+from lineage_compat._config.sections import read_section
 from lineage_compat._model.events import State
 from lineage_compat._model.lineage import Lineage
+from lineage_compat.testing._arguments import as_typed, one_of
 
 
 @attrs.define
@@ -28,7 +30,7 @@ def watching(**options: Any) -> Iterator[Watched]:
     from lineage_compat._extract.standalone import StandaloneWatch
     from lineage_compat._safety import patching
 
-    settings = Options(**options)
+    settings = _read_options(options)
     if settings.disable_integrations:
         patching.undo_all()
     watched, watch = Watched(), StandaloneWatch(settings)
@@ -38,3 +40,12 @@ def watching(**options: Any) -> Iterator[Watched]:
         state = State.succeeded
     finally:
         watched.lineage = watch.finish(state)
+
+
+def _read_options(given: dict[str, Any]) -> Options:
+    reading = read_section(Options, lambda _section, key: as_typed(given.get(key)))
+    for key in given:
+        one_of("watching", key, reading.options)
+    if reading.complaints:
+        raise ValueError(" ".join(reading.complaints.values()))
+    return Options(**reading.values)
