@@ -19,7 +19,7 @@ from lineage_compat._integrations.base import (
 from lineage_compat._integrations.context import ExtractionContext
 from lineage_compat._integrations.facets import with_row_count, with_symlink
 from lineage_compat._integrations.hook_snapshot import HookSnapshot
-from lineage_compat._integrations.nesting import covering_call, inside_watched_call, is_airflows_own
+from lineage_compat._integrations.nesting import covering_call, is_airflows_own
 from lineage_compat._integrations.operator import NotRendered, OperatorView
 from lineage_compat._integrations.programs import Command
 from lineage_compat._integrations.query_ids import note_query_id
@@ -51,7 +51,6 @@ __all__ = [
     "guarded",
     "has_attempt",
     "hidden_from_warnings",
-    "inside_watched_call",
     "is_airflows_own",
     "is_extracting",
     "is_watching",

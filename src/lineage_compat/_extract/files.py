@@ -11,7 +11,12 @@ import attrs
 
 from lineage_compat._model import sources
 from lineage_compat._model.lineage import Dataset, DatasetKind, Endpoint, Lineage
-from lineage_compat._model.locations import FOLDED_SOURCES, folder_above_pattern, partition_of
+from lineage_compat._model.locations import (
+    FOLDED_SOURCES,
+    folder_above_pattern,
+    parents_of,
+    partition_of,
+)
 from lineage_compat._model.merge import grouped_by_pair
 
 _FEWEST_ALIKE = 3
@@ -37,7 +42,7 @@ def without_files_under(lineage: Lineage, folders: Iterable[Dataset]) -> Lineage
     names = {(folder.namespace, folder.name) for folder in folders}
 
     def kept(dataset: Dataset) -> Dataset | None:
-        places = [dataset.name, *_parents(dataset.name)] if _is_file(dataset) else []
+        places = [dataset.name, *parents_of(dataset.name)] if _is_file(dataset) else []
         return None if any((dataset.namespace, place) in names for place in places) else dataset
 
     return lineage.with_datasets(kept) if names else lineage
@@ -56,7 +61,7 @@ def _folders(found: Mapping[str, Lineage], side: str) -> dict[Dataset, str]:
             if name != "/" or source in (sources.OPERATOR, sources.OPERATOR_METHODS):
                 named.add((dataset.namespace, name))
     for dataset, name in names.items():
-        above = [parent for parent in _parents(name) if (dataset.namespace, parent) in named]
+        above = [parent for parent in parents_of(name) if (dataset.namespace, parent) in named]
         names[dataset] = above[-1] if above else name
     groups = _grouped({(dataset.namespace, name) for dataset, name in names.items()})
     final = {dataset: groups.get((dataset.namespace, n), n) for dataset, n in names.items()}
@@ -81,7 +86,7 @@ def _grouped(files: set[tuple[str, str]]) -> dict[tuple[str, str], str]:
     # A file beside such parts, like `_SUCCESS` or a manifest, belongs to their folder.
     whole = {(namespace, folder) for (namespace, _), folder in folders.items() if folder != "/"}
     for namespace, name in files:
-        above = [parent for parent in _parents(name) if (namespace, parent) in whole]
+        above = [parent for parent in parents_of(name) if (namespace, parent) in whole]
         if above:
             folders[namespace, name] = above[-1]
     return folders
@@ -95,15 +100,6 @@ def _common_folder(names: list[str]) -> str:
             break
         shared.append(ours)
     return "/".join(shared) or "/"
-
-
-def _parents(name: str) -> list[str]:
-    """The nearest first."""
-    parents = []
-    while name != "/":
-        name = name.rpartition("/")[0] or "/"
-        parents.append(name)
-    return parents
 
 
 def _is_file(dataset: Dataset) -> bool:

@@ -22,7 +22,13 @@ from lineage_compat._integrations.activity import (
     extracting,
     watched_attempt,
 )
-from lineage_compat._integrations.plain import hashable, leaves, plain_copy, weak_reference
+from lineage_compat._integrations.plain import (
+    hashable,
+    leaves,
+    plain_copy,
+    shape_of,
+    weak_reference,
+)
 from lineage_compat._model.lineage import Lineage
 from lineage_compat._safety import patching
 from lineage_compat._safety.deadline import in_side_thread
@@ -38,8 +44,6 @@ if TYPE_CHECKING:
 OperatorReader = Callable[["OperatorView", "ExtractionContext"], Lineage | None]
 
 _MAX_PARAMETERS = 1_000
-# Working out a text's shape costs the task about 100 times the text's size in memory.
-_LONGEST_SHAPED = 1_000_000
 _FAILED: Any = object()
 
 
@@ -255,7 +259,7 @@ def _record(activity: Activity, watch: Watch, call: Call) -> bool:
     noted = NotedCall(owner + call.name, note, read, weak_reference(call.instance), package)
     if not call.failed:
         _add(activity, (read, key), noted)
-    elif ("sql" in note or "table" in note) and not nesting.inside_watched_call():
+    elif ("sql" in note or "table" in note) and not nesting.covering_call():
         _record_failure(activity, noted, call)
     return True
 
@@ -272,11 +276,8 @@ def _key(note: dict[str, Any]) -> object:
     """Statements that differ in nothing but values have one lineage, and so one key."""
     sql = note.get("sql")
     if sql:
-        from lineage_compat.sql._shape import shape_of
-
         texts = [sql] if isinstance(sql, str) else sql
-        shapes = [shape_of(text) if len(text) <= _LONGEST_SHAPED else text for text in texts]
-        note = {**note, "sql": shapes}
+        note = {**note, "sql": list(map(shape_of, texts))}
     return hashable(note)
 
 

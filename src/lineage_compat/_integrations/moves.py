@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
+
+from lineage_compat._model.locations import path_and_parents
 
 _MAX_MOVES = 10_000
 
@@ -30,7 +32,7 @@ class Moves:
         waiting, seen, last = [path], {path}, []
         # This also walks the names that it appends.
         for name in waiting:
-            folder = next((place for place in _places(name) if place in self._targets), None)
+            folder = next((up for up in path_and_parents(name) if up in self._targets), None)
             if folder is None or (os.path.lexists(name) and not is_temporary(name)):
                 last.append(name)
                 continue
@@ -43,9 +45,3 @@ class Moves:
             if len(seen) > _MAX_MOVES + 1:
                 break
         return [name for name in last if name != path]
-
-
-def _places(path: str) -> Iterator[str]:
-    while path.strip("/"):
-        yield path
-        path = os.path.dirname(path)

@@ -83,11 +83,6 @@ def covering_call() -> OuterCall | None:
     return outer
 
 
-def inside_watched_call() -> bool:
-    """Whether this thread is working inside a watched call, such as a hook's `run`."""
-    return covering_call() is not None
-
-
 def is_airflows_own() -> bool:
     """Whether this thread works for logs, XCom storage, secrets, an alert or a listener."""
     # A call that has handed its work to this thread, with its context, is judged where it was made.

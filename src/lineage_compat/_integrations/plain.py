@@ -5,12 +5,16 @@ from __future__ import annotations
 import datetime
 import decimal
 import enum
+import functools
+import importlib
 import os
 import weakref
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 _MAX_DEPTH = 20
+# Working out a text's shape takes about 100 times the text's size in memory.
+_LONGEST_SHAPED = 1_000_000
 _SCALARS = (type(None), bool, int, float, str, bytes)
 _OUR_FROZEN_VALUES = (
     "lineage_compat._model.",
@@ -70,3 +74,14 @@ def leaves(value: object, depth: int = 0) -> Iterator[object]:
     members = value.values() if isinstance(value, dict) else value
     for member in members:
         yield from leaves(member, depth + 1)
+
+
+def shape_of(text: str) -> str:
+    """Equal for statements that differ only in their values."""
+    return str(_shapes().shape_of(text)) if len(text) <= _LONGEST_SHAPED else text
+
+
+@functools.cache
+def _shapes() -> Any:
+    """Loaded on first use. An import statement would cost each call a microsecond."""
+    return importlib.import_module("lineage_compat.sql._shape")

@@ -83,6 +83,20 @@ def _azure_blob(scheme: str, authority: str, path: str) -> Dataset | None:
     return Dataset(namespace, _trimmed(path.strip("/")), kind=DatasetKind.file)
 
 
+def parents_of(name: str) -> list[str]:
+    """The nearest first. The last is `/`."""
+    parents = []
+    while name != "/":
+        name = name.rpartition("/")[0] or "/"
+        parents.append(name)
+    return parents
+
+
+def path_and_parents(path: str) -> list[str]:
+    """The nearest first, without `/`."""
+    return [path, *parents_of(path)[:-1]]
+
+
 def has_wildcard(name: str) -> bool:
     return _WILDCARD.search(name) is not None
 

@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 from types import SimpleNamespace
 from typing import Any
 
+from lineage_compat._config.provider import is_true
 from lineage_compat._config.runtime import AirflowRuntime
 from lineage_compat._integrations.operator import OperatorView
 
@@ -88,7 +89,7 @@ def _params(operator: OperatorView, runtime: AirflowRuntime) -> dict[str, Any]:
     resolved = given if isinstance(given, dict) else given.dump()
     params = {key: value for key, value in resolved.items() if value is not None}
     overrides = runtime.setting("core", "dag_run_conf_overrides_params") or "true"
-    return {**params, **operator.run_conf} if overrides.lower() in ("true", "t", "1") else params
+    return {**params, **operator.run_conf} if is_true(overrides) else params
 
 
 def _ds_add(day: str, days: int) -> str:

@@ -20,8 +20,8 @@ from lineage_compat.integrations import (
     Patch,
     Watch,
     attempt_state,
+    covering_call,
     guarded,
-    inside_watched_call,
     is_airflows_own,
     is_watching,
 )
@@ -37,7 +37,7 @@ class _SparkLog:
 
 def _note_event(call: Call) -> Note:
     """The event is true even if its backend was down, and that backend is no dataset."""
-    if not is_airflows_own() and not inside_watched_call():
+    if not is_airflows_own() and not covering_call():
         serde = sys.modules["openlineage.client.serde"].Serde
         attempt_state(Children).receive(serde.to_json(call.arguments["event"]).encode())
     return {}

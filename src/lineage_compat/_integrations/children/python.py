@@ -21,9 +21,9 @@ from lineage_compat.integrations import (
     Patch,
     Watch,
     attempt_state,
+    covering_call,
     guarded,
     has_attempt,
-    inside_watched_call,
     is_airflows_own,
     is_watching,
     read_command,
@@ -85,7 +85,7 @@ def _environment(command: object, given: Any) -> Any:
 
 def _is_the_tasks_own() -> bool:
     """A watched call stands for the programs inside it, so those must not report as well."""
-    return is_watching() and not is_airflows_own() and not inside_watched_call()
+    return is_watching() and not is_airflows_own() and not covering_call()
 
 
 def _system(original: Any, _instance: None, args: Any, kwargs: Any) -> Any:

@@ -16,8 +16,8 @@ from lineage_compat._integrations.drivers.session import (
     Part,
     Session,
     State,
-    shape_of,
 )
+from lineage_compat._integrations.plain import shape_of
 from lineage_compat._integrations.query_ids import note_query_failed, note_query_id
 from lineage_compat._safety.attributes import peek, whole_number
 from lineage_compat.integrations import (

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from lineage_compat import Dataset, Lineage
 from lineage_compat._integrations.drivers import values
 from lineage_compat._integrations.drivers.journal import Journal
-from lineage_compat._integrations.drivers.session import shape_of
 from lineage_compat._integrations.drivers.statements import single_statements
 from lineage_compat._integrations.facets import TABLE_NAME, tables_named
+from lineage_compat._integrations.plain import shape_of
 
 # The drivers of other databases give no count, or one that a trigger or a setting changes.
 _COUNTING = ("postgres", "redshift", "mysql", "sqlite", "snowflake", "oracle")

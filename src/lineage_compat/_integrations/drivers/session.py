@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import enum
-import functools
-import importlib
 import re
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lineage_compat import Connection
+from lineage_compat._integrations.plain import shape_of
 from lineage_compat.integrations import HookSnapshot
 
 if TYPE_CHECKING:
@@ -20,8 +19,6 @@ MAX_STATEMENTS = 10_000
 MAX_CHARACTERS = 20_000_000
 _MOST_REMEMBERED = 500
 _LONGEST_REMEMBERED = 20_000
-# Working out a text's shape takes about 100 times the text's size in memory.
-_LONGEST_SHAPED = 1_000_000
 _IS_LOCAL = r"(?i)\bSET\s+LOCAL\b|,\s*true\s*\)"
 
 
@@ -131,16 +128,6 @@ class Size:
     def remove(self, entries: list[Entry]) -> None:
         self.statements -= len(entries)
         self.characters -= sum(len(entry.text) for entry in entries)
-
-
-def shape_of(text: str) -> str:
-    return str(_shapes().shape_of(text)) if len(text) <= _LONGEST_SHAPED else text
-
-
-@functools.cache
-def _shapes() -> Any:
-    """Loaded on first use. An import statement would cost each call a microsecond."""
-    return importlib.import_module("lineage_compat.sql._shape")
 
 
 class Session:

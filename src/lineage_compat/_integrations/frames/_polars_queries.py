@@ -13,12 +13,13 @@ from lineage_compat._integrations.frames._locations import locations
 from lineage_compat._integrations.frames._notes import Place, column_names, note_now, unseen, writes
 from lineage_compat._integrations.frames._polars_callbacks import is_reading_plan
 from lineage_compat._integrations.frames._polars_plan import UNKNOWN, Plan, Rows
-from lineage_compat._integrations.frames._tables import KnownTables, path_and_parents
+from lineage_compat._integrations.frames._tables import KnownTables
+from lineage_compat._model.locations import path_and_parents
 from lineage_compat.integrations import (
     Note,
     attempt_state,
     caller_frame,
-    inside_watched_call,
+    covering_call,
     is_watching,
     to_dataset,
 )
@@ -84,7 +85,7 @@ def running(original: Any, instance: Any, args: Any, kwargs: Any) -> Any:
     if kwargs.get("_eager"):
         return result
     caller = str(caller_frame().f_globals.get("__name__"))
-    if caller.startswith(_EAGER_MODULES) or not is_watching() or inside_watched_call():
+    if caller.startswith(_EAGER_MODULES) or not is_watching() or covering_call():
         return result
     frames = [instance] if instance is not None else args[0] if args else kwargs["lazy_frames"]
     if not isinstance(frames, list | tuple):

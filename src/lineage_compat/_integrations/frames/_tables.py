@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from lineage_compat import Dataset, DatasetKind
+from lineage_compat._model.locations import path_and_parents
 from lineage_compat.integrations import to_dataset, with_symlink
 
 _MAX_TABLES = 20_000
@@ -36,10 +35,3 @@ class KnownTables:
 def table_at(folder: str) -> Dataset:
     place = to_dataset(folder)
     return Dataset(place.namespace, place.name, kind=DatasetKind.table)
-
-
-def path_and_parents(path: str) -> Iterator[str]:
-    """The nearest first."""
-    while path:
-        yield path
-        path = path.rpartition("/")[0]

@@ -32,7 +32,7 @@ from lineage_compat.integrations import (
     Patch,
     Watch,
     attempt_state,
-    inside_watched_call,
+    covering_call,
     statements,
     to_dataset,
 )
@@ -101,7 +101,7 @@ def _frame_written(frame: Any, target: Target) -> Note | None:
 
 
 def _note_sink(call: Call) -> Note | None:
-    if inside_watched_call():
+    if covering_call():
         # An eager frame is written through a sink too.
         return None
     target = _target(call)

@@ -25,7 +25,7 @@ from lineage_compat.integrations import (
     Integration,
     Note,
     Patch,
-    inside_watched_call,
+    covering_call,
     is_watching,
 )
 
@@ -186,7 +186,7 @@ def _bytes_moved(original: Any, stream: Any, args: Any, kwargs: Any) -> Any:
     result = original(*args, **kwargs)
     if type(stream).__name__ in _ON_FILES and is_watching():
         name, used = original.__name__, _used.get(stream) or set()
-        if name not in used and not inside_watched_call():
+        if name not in used and not covering_call():
             _used.set(stream, {name, *used})
             note = writes if name in ("write", "upload") else reads
             note_now(f"pyarrow:{name}", lambda: note(_files_of_stream(stream)))

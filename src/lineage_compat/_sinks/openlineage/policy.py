@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 
 from lineage_compat import DagEvent, Lineage, Rejected, Task, TaskEvent, TaskOutline
+from lineage_compat._config.provider import is_true
 from lineage_compat._sinks.common.sources import lineage_from
 from lineage_compat._sinks.openlineage.config import OpenLineageOptions, provider_has_policies
 
@@ -53,8 +54,8 @@ class Policy:
         self._never_opted_in: tuple[str, ...] = ()
         if disabled and self._is_selective and not provider_has_policies():
             self._never_opted_in = disabled
-        legacy = os.environ.get("OPENLINEAGE_AIRFLOW_DISABLE_SOURCE_CODE", "").strip().lower()
-        if options.disable_source_code or legacy in ("true", "t", "1"):
+        legacy = os.environ.get("OPENLINEAGE_AIRFLOW_DISABLE_SOURCE_CODE")
+        if options.disable_source_code or is_true(legacy):
             self._rules.append(Rule({}, {"include_source_code": False}))
         for number, written in enumerate(options.emission_policy, start=1):
             if fix := _fix_for_rule(written):

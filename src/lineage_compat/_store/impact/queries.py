@@ -96,7 +96,7 @@ def _users_of_patterns(
     if len(patterns) > 1:
         # Building a query for each length would take longer than the repeats do.
         patterns = patterns + patterns[:1] * (_NAMES_IN_A_QUERY - len(patterns))
-    values = {}
+    values: dict[str, str] = {}
     for place, (start, like) in enumerate(patterns):
         values |= {f"start{place}": start, f"end{place}": f"{start}\x7f", f"like{place}": like}
     query = _users_like(frozenset(roles), by_ending, len(patterns))

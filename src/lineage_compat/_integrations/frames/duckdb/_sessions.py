@@ -16,13 +16,12 @@ from lineage_compat._integrations.frames._facts import Facts
 from lineage_compat._integrations.frames._notes import note_now, unseen
 from lineage_compat._integrations.frames.duckdb._addresses import Store, store_at
 from lineage_compat._integrations.frames.duckdb._text import Statement, tokens, unquoted
-from lineage_compat.integrations import attempt_state, inside_watched_call, is_airflows_own
-from lineage_compat.sql._shape import shape_of
+from lineage_compat._integrations.plain import shape_of
+from lineage_compat.integrations import attempt_state, covering_call, is_airflows_own
 
 MAX_STATEMENTS = 10_000
 _MAX_CHARACTERS = 20_000_000
 _LONGEST_CACHED = 10_000
-_LONGEST_SHAPED = 1_000_000
 _ENDING = {"COMMIT": True, "END": True, "ROLLBACK": False, "ABORT": False}
 # Whether another error ends a transaction depends on the version, and COMMIT raises nothing.
 _ALWAYS_ABORTING = ("ConstraintException", "ConversionException", "TransactionException")
@@ -157,7 +156,7 @@ class Session:
         if earlier is not None and (earlier[0] or earlier is outcome):
             return False
         # A hook's call stands for its own SQL.
-        if inside_watched_call() or is_airflows_own():
+        if covering_call() or is_airflows_own():
             return False
         if journal.count >= MAX_STATEMENTS or journal.characters > _MAX_CHARACTERS:
             note_now("duckdb:execute", lambda: unseen("the last of very many DuckDB statements"))
@@ -175,10 +174,9 @@ class Session:
 
 
 def _shape(text: str) -> str:
-    """Equal for statements that differ only in their values."""
     if len(text) <= _LONGEST_CACHED:
         return _cached_shape(text)
-    return shape_of(text) if len(text) <= _LONGEST_SHAPED else text
+    return shape_of(text)
 
 
 _cached_shape = functools.lru_cache(maxsize=256)(shape_of)
