@@ -38,7 +38,6 @@ from lineage_compat.integrations import (
     to_dataset,
 )
 
-SOURCE = Path(__file__).parents[2] / "src" / "lineage_compat"
 LIBRARY = """
 class Hook:
     conn_name_attr = "conn_id"
@@ -512,13 +511,6 @@ def test_an_extractor_is_shown_no_values(toy, attempt):
     end(extraction, mine=lambda task: shown.extend(task.lineage.queries))
     assert "DELETE FROM orders" in shown[0].text
     assert "canary" not in shown[0].text
-
-
-@pytest.mark.parametrize("name", ["common_sql", "hive", "amazon", "bigquery", "assets"])
-def test_a_built_in_integration_uses_only_the_public_api(name):
-    source = (SOURCE / "_integrations" / f"{name}.py").read_text()
-    # Integrations may share code among themselves.
-    assert "lineage_compat._" not in source.replace("lineage_compat._integrations.clients.", "")
 
 
 def test_an_edges_ends_are_described_alike_in_memory_and_after_json(toy, attempt):

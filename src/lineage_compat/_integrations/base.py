@@ -80,6 +80,14 @@ class Watch:
     """`read(note, context)` runs at the task's end, once for each different note."""
 
 
+def without_data(*targets: str) -> list[Watch]:
+    """Watches for functions that move no data, or none that another watch does not note.
+
+    The hosts and the programs that they use then leave the task complete.
+    """
+    return [Watch(target, lambda _call: {}, lambda _note, _context: None) for target in targets]
+
+
 @attrs.frozen(kw_only=True)
 class Integration:
     """The operators and the calls of one provider or library.

@@ -58,6 +58,7 @@ def note_query_id(
 
 
 def note_query_failed(query_id: str) -> None:
+    """Mark as failed a query whose id `note_query_id` was given."""
     state = attempt_state(QueryIds)
     if query_id in state.queries:
         state.failed.add(query_id)

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator
 
 from lineage_compat._integrations.children._state import MAX_BYTES, Children
-from lineage_compat._safety.guard import caught
+from lineage_compat.integrations import caught
 
 MAX_LINE_BYTES = 1_000_000
 

@@ -10,14 +10,13 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from lineage_compat._config.options import Options
+from lineage_compat import Options
 from lineage_compat._databases.names import matches
 from lineage_compat._integrations.children._interpreters import INSTALLERS, is_interpreter
 from lineage_compat._integrations.children._lines import Scanner
 from lineage_compat._integrations.children._state import Children, options_for_a_child
 from lineage_compat._integrations.unobserved import unobserved_program
-from lineage_compat._safety.guard import caught
-from lineage_compat.integrations import Patch, Watch, attempt_state, guarded, is_watching
+from lineage_compat.integrations import Patch, attempt_state, caught, guarded, is_watching
 
 _FIX = (
     "Add lineage-compat to the requirements of the Python that runs there, or print a "
@@ -94,11 +93,6 @@ def _is_among(program: str, reported: set[str]) -> bool:
 
 
 running: contextvars.ContextVar[Remote | None] = contextvars.ContextVar("remote", default=None)
-
-
-def covering(target: str) -> Watch:
-    """The host through which an operator starts its program is no dataset."""
-    return Watch(target, lambda _call: {}, lambda *_: None)
 
 
 def expecting_reports(target: str, describe: Callable[[Any, Remote], None] | None = None) -> Patch:

@@ -10,7 +10,7 @@ from typing import Any
 
 import attrs
 
-from lineage_compat._config.options import Options
+from lineage_compat import Options
 from lineage_compat._integrations.children._folders import remove_abandoned
 from lineage_compat._integrations.children._variables import WATCH_VARIABLE
 

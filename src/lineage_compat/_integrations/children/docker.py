@@ -7,10 +7,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from lineage_compat._integrations.children._lines import PartRemover, Scanner
-from lineage_compat._integrations.children._remote import covering, expecting_reports, running
+from lineage_compat._integrations.children._remote import expecting_reports, running
 from lineage_compat._integrations.children._variables import OUTPUT_VARIABLE
-from lineage_compat._safety.guard import caught
-from lineage_compat.integrations import Integration, Patch, caller_frame, guarded
+from lineage_compat.integrations import (
+    Integration,
+    Patch,
+    caller_frame,
+    caught,
+    guarded,
+    without_data,
+)
 
 _MODULE = "airflow.providers.docker.operators.docker"
 _EXECUTE = f"{_MODULE}:DockerOperator.execute"
@@ -57,7 +63,8 @@ def _scanned(chunks: Iterable[bytes], scanner: Scanner) -> Iterator[bytes]:
 
 INTEGRATION = Integration(
     name="docker",
-    watches=[covering(_EXECUTE)],
+    # The host through which the operator starts its program is no dataset.
+    watches=without_data(_EXECUTE),
     patches=[
         expecting_reports(_EXECUTE),
         Patch("docker.api.container", "ContainerApiMixin.create_container", _create_container),

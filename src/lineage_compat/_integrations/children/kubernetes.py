@@ -11,14 +11,19 @@ from typing import Any
 from lineage_compat._integrations.children._lines import Scanner
 from lineage_compat._integrations.children._remote import (
     Remote,
-    covering,
     expecting_reports,
     running,
 )
 from lineage_compat._integrations.children._state import Children
 from lineage_compat._integrations.children._variables import OUTPUT_VARIABLE
-from lineage_compat._safety.guard import caught
-from lineage_compat.integrations import Integration, Patch, attempt_state, guarded
+from lineage_compat.integrations import (
+    Integration,
+    Patch,
+    attempt_state,
+    caught,
+    guarded,
+    without_data,
+)
 
 _MODULE = "airflow.providers.cncf.kubernetes.operators.pod"
 _OPERATOR = f"{_MODULE}:KubernetesPodOperator"
@@ -110,7 +115,8 @@ INTEGRATION = Integration(
     name="kubernetes",
     # All that it does is in the pod's log, so nothing is lost if it resumes on another host.
     operators={_OPERATOR: lambda _operator, _context: None},
-    watches=list(map(covering, [*_METHODS, _INLINE_TRIGGER])),
+    # The host through which the operator starts its program is no dataset.
+    watches=without_data(*_METHODS, _INLINE_TRIGGER),
     patches=[
         *(expecting_reports(method, _describe) for method in _METHODS),
         Patch(_MODULE, "KubernetesPodOperator.build_pod_request_obj", _build_pod),

@@ -19,7 +19,6 @@ from lineage_compat.integrations import (
     ExtractionContext,
     Integration,
     Patch,
-    Watch,
     attempt_state,
     covering_call,
     guarded,
@@ -27,6 +26,7 @@ from lineage_compat.integrations import (
     is_airflows_own,
     is_watching,
     read_command,
+    without_data,
 )
 
 ADD_TO_REQUIREMENTS = (
@@ -133,7 +133,7 @@ def _unwatched(command: Command, context: ExtractionContext) -> Lineage:
 
 INTEGRATION = Integration(
     name="children",
-    watches=[Watch(target, lambda _call: {}, lambda *_: None) for target in _PREPARATIONS],
+    watches=without_data(*_PREPARATIONS),
     programs={"*": _read_program},
     patches=[Patch("subprocess", "Popen.__init__", _popen), Patch("os", "system", _system)],
 )

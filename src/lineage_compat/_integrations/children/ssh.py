@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from lineage_compat._integrations.children._lines import PartRemover
-from lineage_compat._integrations.children._remote import covering, expecting_reports, running
-from lineage_compat.integrations import Integration, Patch, guarded
+from lineage_compat._integrations.children._remote import expecting_reports, running
+from lineage_compat.integrations import Integration, Patch, guarded, without_data
 
 _EXECUTE = "airflow.providers.ssh.operators.ssh:SSHOperator.execute"
 
@@ -31,7 +31,8 @@ def _run_command(original: Any, _hook: Any, args: Any, kwargs: Any) -> Any:
 
 INTEGRATION = Integration(
     name="ssh",
-    watches=[covering(_EXECUTE)],
+    # The host through which the operator starts its program is no dataset.
+    watches=without_data(_EXECUTE),
     patches=[
         expecting_reports(_EXECUTE),
         Patch("airflow.providers.ssh.hooks.ssh", "SSHHook.exec_ssh_client_command", _run_command),

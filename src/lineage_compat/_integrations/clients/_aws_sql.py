@@ -18,7 +18,6 @@ from lineage_compat._integrations.amazon import (
     with_locations,
 )
 from lineage_compat._integrations.clients._outcomes import outcomes, unless_failed, work_of
-from lineage_compat._integrations.query_ids import note_query_failed, note_query_id
 from lineage_compat.databases import Database
 from lineage_compat.integrations import (
     Call,
@@ -26,6 +25,8 @@ from lineage_compat.integrations import (
     Note,
     Watch,
     attempt_state,
+    note_query_failed,
+    note_query_id,
     record,
     statements,
     to_dataset,

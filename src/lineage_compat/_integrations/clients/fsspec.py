@@ -22,6 +22,7 @@ from lineage_compat.integrations import (
     is_watching,
     location_of,
     record,
+    without_data,
 )
 
 
@@ -181,7 +182,7 @@ INTEGRATION = Integration(
             for kind, methods in _METHODS.items()
             for method in methods.split()
         ),
-        *(Watch(target, lambda _call: {}, read_moves) for target in _WITHOUT_DATA),
+        *without_data(*_WITHOUT_DATA),
         *(
             Watch(f"airflow.sdk.io.path:ObjectStoragePath.{method}", _note_whole_file, read_moves)
             for method in ("read_bytes", "read_text", "write_bytes", "write_text")

@@ -24,7 +24,6 @@ from lineage_compat._integrations.drivers.noting import (
 from lineage_compat._integrations.drivers.session import Session, State
 from lineage_compat.integrations import (
     Patch,
-    Watch,
     attempt_state,
     guarded,
     has_attempt,
@@ -298,8 +297,3 @@ def unobserved(package: str, subject: str) -> Wrapper:
         return original(*args, **kwargs)
 
     return call
-
-
-def traffic(*targets: str) -> list[Watch]:
-    """Functions through which a driver reaches its server. What moves there is told by the SQL."""
-    return [Watch(target, lambda _call: {}, lambda _note, _context: None) for target in targets]

@@ -18,7 +18,6 @@ from lineage_compat._integrations.drivers.session import (
     State,
 )
 from lineage_compat._integrations.plain import shape_of
-from lineage_compat._integrations.query_ids import note_query_failed, note_query_id
 from lineage_compat._safety.attributes import peek, whole_number
 from lineage_compat.integrations import (
     Call,
@@ -30,6 +29,8 @@ from lineage_compat.integrations import (
     guarded,
     is_airflows_own,
     is_watching,
+    note_query_failed,
+    note_query_id,
     record,
     statements,
 )

@@ -9,7 +9,7 @@ import attrs
 
 from lineage_compat import Connection
 from lineage_compat._integrations.drivers import calls, trino
-from lineage_compat.integrations import Integration, Patch
+from lineage_compat.integrations import Integration, Patch, without_data
 
 
 def _address(connection: Any) -> Connection | None:
@@ -28,7 +28,7 @@ _DRIVER = attrs.evolve(
 INTEGRATION = Integration(
     name="presto",
     libraries={"prestodb": ">=0.8,<1"},
-    watches=calls.traffic(
+    watches=without_data(
         *(f"prestodb.client:PrestoRequest.{method}" for method in ("post", "get", "delete"))
     ),
     patches=[

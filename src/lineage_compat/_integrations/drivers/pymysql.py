@@ -9,7 +9,7 @@ from lineage_compat import Connection
 from lineage_compat._integrations.drivers import calls, mysql
 from lineage_compat._integrations.drivers.journal import Driver
 from lineage_compat._integrations.drivers.session import State
-from lineage_compat.integrations import Integration, Patch
+from lineage_compat.integrations import Integration, Patch, without_data
 
 _AUTOCOMMIT = 2
 
@@ -40,7 +40,7 @@ INTEGRATION = Integration(
     name="pymysql",
     # Its `__version__` is that of the mysqlclient for which it can stand in.
     libraries={"pymysql:VERSION": ">=1,<2"},
-    watches=calls.traffic("pymysql.connections:Connection.connect"),
+    watches=without_data("pymysql.connections:Connection.connect"),
     patches=[
         *mysql.patches(_DRIVER, "Cursor"),
         Patch("pymysql.connections", "Connection.connect", _reconnect),

@@ -17,6 +17,7 @@ from lineage_compat.integrations import (
     guarded,
     hidden_from_warnings,
     is_watching,
+    without_data,
 )
 
 _PACKAGE = "snowflake.connector"
@@ -142,7 +143,7 @@ _METHODS = {
 INTEGRATION = Integration(
     name="snowflake",
     libraries={_PACKAGE: ">=2.8,<5"},
-    watches=calls.traffic(
+    watches=without_data(
         f"{_PACKAGE}.connection:SnowflakeConnection.connect",
         f"{_PACKAGE}.network:SnowflakeRestful.fetch",
         f"{_PACKAGE}.result_batch:ResultBatch._download",

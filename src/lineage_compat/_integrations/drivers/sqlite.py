@@ -17,11 +17,11 @@ from lineage_compat._integrations.drivers.journal import Driver, id_of, running_
 from lineage_compat._integrations.drivers.noting import note_failure, note_unobserved
 from lineage_compat._integrations.drivers.session import Effect, Entry, Session, State
 from lineage_compat._integrations.drivers.sqlite_files import address_of, read_session
-from lineage_compat._safety.guard import caught
 from lineage_compat.integrations import (
     Integration,
     Patch,
     caller_frame,
+    caught,
     hidden_from_warnings,
     on_audit_event,
 )

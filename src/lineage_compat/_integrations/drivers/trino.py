@@ -9,7 +9,7 @@ from lineage_compat import Connection
 from lineage_compat._integrations.drivers import calls
 from lineage_compat._integrations.drivers.journal import Driver
 from lineage_compat._integrations.drivers.session import State
-from lineage_compat.integrations import Integration, Patch
+from lineage_compat.integrations import Integration, Patch, without_data
 
 
 def _address(connection: Any) -> Connection:
@@ -61,7 +61,7 @@ DRIVER = Driver(
 INTEGRATION = Integration(
     name="trino",
     libraries={"trino": ">=0.319,<1"},
-    watches=calls.traffic(
+    watches=without_data(
         *(f"trino.client:TrinoRequest.{method}" for method in ("post", "get", "delete", "head")),
         "trino.client:SpooledSegment._send_spooling_request",
     ),
