@@ -128,7 +128,8 @@ def _overloads(connection: CatalogConnection, name: TableName) -> list[tuple[str
     database, path, *_ = rows[0]
     if database != name.database:
         return []
-    for schema in [name.schema] if name.schema else path.split(","):
+    schemas = [name.schema] if name.schema else path.split(",")
+    for schema in schemas:
         if found := [(database, schema, types) for *_, home, types in rows if home == schema]:
             return found
     return []

@@ -278,7 +278,9 @@ def _without_web_hosts(source: str, lineage: Lineage) -> Lineage:
     if source not in (sources.HOOKS, sources.CHILDREN, sources.BEFORE_PAUSING):
         return lineage
     hosts = {d for d in lineage.inputs if d.platform in ("http", "https") and d.name == "/"}
-    return lineage.with_datasets(lambda d: None if d in hosts else d) if hosts else lineage
+    if not hosts:
+        return lineage
+    return lineage.with_datasets(lambda dataset: None if dataset in hosts else dataset)
 
 
 def _most_exact_first(named: Mapping[str, Lineage]) -> dict[str, Lineage]:

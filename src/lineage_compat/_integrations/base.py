@@ -48,7 +48,9 @@ _FAILED: Any = object()
 
 
 def _names_a_class_or_function(_owner: object, field: Any, targets: Any) -> None:
-    for target in [targets] if isinstance(targets, str) else targets:
+    if isinstance(targets, str):
+        targets = [targets]
+    for target in targets:
         if not isinstance(target, str) or target.count(":") != 1:
             raise ValueError(f"write {field.name} as 'dotted.module:Name', not {target!r}")
 

@@ -45,7 +45,8 @@ def opened(
     path: Path, on_progress: OnProgress, on_wait: Callable[[], None], *, is_kept: bool
 ) -> Iterator[Opened]:
     """The index, up to date, in the first place where it can be written."""
-    for place in _places(path) if is_kept else [None]:
+    places = _places(path) if is_kept else [None]
+    for place in places:
         with contextlib.ExitStack() as stack:
             try:
                 with _locked(place, on_wait):

@@ -87,7 +87,9 @@ def running(original: Any, instance: Any, args: Any, kwargs: Any) -> Any:
     caller = str(caller_frame().f_globals.get("__name__"))
     if caller.startswith(_EAGER_MODULES) or not is_watching() or covering_call():
         return result
-    frames = [instance] if instance is not None else args[0] if args else kwargs["lazy_frames"]
+    frames: Any = [instance]
+    if instance is None:
+        frames = args[0] if args else kwargs["lazy_frames"]
     if not isinstance(frames, list | tuple):
         note_now("polars:collect_all", lambda: unseen("queries that Polars took from an iterator"))
     elif instance is None and kwargs.get("lazy"):

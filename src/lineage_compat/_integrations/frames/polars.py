@@ -67,8 +67,9 @@ def _columns_read(call: Call) -> list[str] | None:
 
 def _note_scan(call: Call) -> Note | None:
     source = call.arguments.get("source")
+    sources = source if isinstance(source, list | tuple) else [source]
     open_files = []
-    for each in source if isinstance(source, list | tuple) else [source]:
+    for each in sources:
         if isinstance(each, str | os.PathLike):
             for location in locations(each):
                 attempt_state(Scans).add(location)

@@ -223,8 +223,10 @@ def _without_old_links(stored: Json, since: int, used: dict[str, set[str]]) -> l
         plain = stored.get(f"{name}s", [])
         if not kept[name].issuperset(plain):
             steps.append(added([urn for urn in plain if urn in kept[name]], f"{name}s"))
+    if not steps:
+        return steps
     datasets = kept["inputDataset"] | kept["outputDataset"]
-    for column in stored.get("fineGrainedLineages", ()) if steps else ():
+    for column in stored.get("fineGrainedLineages", ()):
         for upstream in column.get("upstreams", ()):
             ends = (upstream, column["downstreams"][0])
             if not datasets.issuperset(map(_dataset_of, ends)):

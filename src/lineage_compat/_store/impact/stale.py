@@ -145,15 +145,12 @@ class _Finder:
         key, period = source.part.key, _period(source)
         found = list(self._triggered(source))
         for task, targets in sorted(readers.items()):
-            facts = self._graph.tasks[task]
-            for output in facts.run.lineage.outputs if key and facts.run else ():
-                part, node = Part(output, key), rules.node_of(output, frozenset())
-                write = output.partitions and node in targets and self._last_write(part)
-                if write:
-                    found.append(Build(part, write, targets[node]))
-            for event in self._dated[period][task] if period else ():
-                for output, is_sure in self._fed(event, targets):
-                    found += self._by_date(source, event, output, is_sure)
+            if key:
+                found += self._with_key(key, task, targets)
+            if period:
+                for event in self._dated[period][task]:
+                    for output, is_sure in self._fed(event, targets):
+                        found += self._by_date(source, event, output, is_sure)
         # Where one partition of a dataset is known to be the one, its siblings are not.
         settled = {build.part.dataset for build in found if build.is_sure}
         latest: dict[Part, Build] = {}
@@ -162,11 +159,22 @@ class _Finder:
                 build.is_sure = build.is_sure and source.is_sure
                 latest[build.part] = build
         # From a mere "may", each window would open another, until every date was listed.
-        for task, targets in sorted(readers.items()) if source.is_sure else ():
-            for build in self._of_other_dates(source, task, targets):
-                if build.part not in latest or build.is_sure > latest[build.part].is_sure:
-                    latest[build.part] = build
+        if source.is_sure:
+            for task, targets in sorted(readers.items()):
+                for build in self._of_other_dates(source, task, targets):
+                    if build.part not in latest or build.is_sure > latest[build.part].is_sure:
+                        latest[build.part] = build
         yield from latest.values()
+
+    def _with_key(self, key: str, task: TaskKey, targets: dict[Node, bool]) -> Iterator[Build]:
+        """The partitions of a task's outputs that have the same key."""
+        run = self._graph.tasks[task].run
+        if run is None:
+            return
+        for output in run.lineage.outputs:
+            part, node = Part(output, key), rules.node_of(output, frozenset())
+            if output.partitions and node in targets and (write := self._last_write(part)):
+                yield Build(part, write, targets[node])
 
     def _fed(self, event: TaskEvent, targets: dict[Node, bool]) -> Iterator[tuple[Dataset, bool]]:
         days = dates.days_of([event])

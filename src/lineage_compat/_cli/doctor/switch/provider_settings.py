@@ -70,7 +70,9 @@ def check(context: SetupContext, settings: Settings, is_before: bool) -> Iterato
 
 def _plain(value: str | None) -> str:
     plain = (value or "").strip().lower()
-    return "false" if plain in ("f", "0") else "" if plain in ("{}", "[]") else plain
+    if plain in ("f", "0"):
+        return "false"
+    return "" if plain in ("{}", "[]") else plain
 
 
 def providers_defaults() -> dict[str, str]:
