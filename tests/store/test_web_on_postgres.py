@@ -3,7 +3,7 @@
 import json
 
 from lineage_compat._store import address
-from lineage_compat._web.app import OWN_HOST, App, Source
+from lineage_compat._web.app import OWN_HOST, App, StoreSource
 from lineage_compat._web.rights import EVERY_DAG, Rights
 from lineage_compat.testing import golden_events
 
@@ -22,8 +22,8 @@ def test_the_same_answers_and_no_notice_of_one_host(cli, url, tmp_path):
     file.parent.mkdir(parents=True)
     file.write_text("".join(f"{event.to_json()}\n" for event in golden_events("demo", "postgres")))
     assert cli("load", tmp_path / "lineage", "--store", url).status == 0
-    files = App(lambda: Source(tmp_path / "lineage"))
-    database = App(lambda: Source(address.from_url(url)))
+    files = App(lambda: StoreSource(tmp_path / "lineage"))
+    database = App(lambda: StoreSource(address.from_url(url)))
     for question, query in [
         *((name, {}) for name in ("names", "columns", "everything")),
         ("around", {"table": "main.costs", "column": "area"}),

@@ -12,7 +12,7 @@ from tools_support import day
 
 from lineage_compat import AssetTrigger, Dataset, Problem, TaskLink, TaskOutline, XComPull
 from lineage_compat._model.merge import credited
-from lineage_compat._web.app import App, Source
+from lineage_compat._web.app import App, StoreSource
 from lineage_compat._web.rights import ALL_RIGHTS
 from lineage_compat.sql import analyze
 from lineage_compat.testing import dag_event, dataset, task_event
@@ -23,7 +23,7 @@ AIRFLOW = "https://airflow.example.com"
 
 
 def app_of(place, **options):
-    return App(lambda: Source(place), **options)
+    return App(lambda: StoreSource(place), **options)
 
 
 def ask(app, question, rights=ALL_RIGHTS, **query):

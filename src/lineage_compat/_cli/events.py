@@ -100,11 +100,11 @@ def _chosen(store: Store, arguments: argparse.Namespace) -> Iterable[Entry]:
     )
     keys = None
     if arguments.dataset:
-        links = store.users_by_name(search.unquoted(arguments.dataset))
-        if not links:
+        users = store.users_by_name(search.unquoted(arguments.dataset))
+        if not users:
             return []
-        keys = [link.key for link in links]
-        starts, ends = zip(*(link.period for link in links), strict=True)
+        keys = [user.key for user in users]
+        starts, ends = zip(*(user.period for user in users), strict=True)
         where = where.during(Period(min(starts), max(ends)))
     if arguments.dag or arguments.task or arguments.type:
         dags, tasks = shared.matcher(arguments.dag), shared.matcher(arguments.task)

@@ -18,7 +18,7 @@ from sqlalchemy.engine import Connection, Engine
 from lineage_compat._safety.files import age, open_private
 from lineage_compat._store import indexing, reader, tables
 from lineage_compat._store.errors import DamagedIndex, StoreError
-from lineage_compat._store.indexing import OnProgress, Reading
+from lineage_compat._store.indexing import FileProgress, OnProgress
 from lineage_compat._store.records import digest
 
 # Releases that share a directory each keep their own.
@@ -30,7 +30,7 @@ _DAMAGE = re.compile(
     "malformed|not a database|no such (table|column)|no column named|file format|not decode"
 )
 
-Opened = tuple[Connection, dict[Path, Reading]]
+Opened = tuple[Connection, dict[Path, FileProgress]]
 
 
 def beside(path: Path) -> Path | None:

@@ -39,7 +39,7 @@ files = sa.Table(
 
 
 @attrs.define
-class Reading:
+class FileProgress:
     """How far a file has been read, and what it held."""
 
     status: list[int] | None = None
@@ -71,7 +71,7 @@ class Batches:
 
     def __init__(
         self,
-        store: Callable[[list[Record], dict[str, Reading]], None],
+        store: Callable[[list[Record], dict[str, FileProgress]], None],
         total_bytes: int,
         on_progress: OnProgress,
     ) -> None:
@@ -81,9 +81,9 @@ class Batches:
         self._recorder = Recorder()
         self._records: list[Record] = []
         self._bytes = 0
-        self._readings: dict[str, Reading] = {}
+        self._readings: dict[str, FileProgress] = {}
 
-    def read(self, path: Path, reading: Reading) -> None:
+    def read(self, path: Path, reading: FileProgress) -> None:
         """Goes on from `reading`, and updates it. Raises `OSError` and `NewerFormat`."""
         with path.open("rb", buffering=2**20) as file:
             status = _status(os.fstat(file.fileno()))
@@ -104,7 +104,7 @@ class Batches:
         self._store(self._records, self._readings)
         self._records, self._bytes, self._readings = [], 0, {}
 
-    def _read_lines(self, path: Path, file: IO[bytes], reading: Reading) -> Iterator[None]:
+    def _read_lines(self, path: Path, file: IO[bytes], reading: FileProgress) -> Iterator[None]:
         is_archive = reader.is_archive(path)
         if is_archive and reading.offset:
             return
@@ -131,7 +131,7 @@ class Batches:
         except reader.DamagedArchive as error:
             reading.torn = str(error)
 
-    def _read_line(self, line: bytes, path: Path, reading: Reading) -> str | None:
+    def _read_line(self, line: bytes, path: Path, reading: FileProgress) -> str | None:
         """Gives the reason, if it is not an event."""
         if line.isspace():
             return None
@@ -147,7 +147,7 @@ class Batches:
         return None
 
 
-def update(connection: Connection, path: Path, on_progress: OnProgress) -> dict[Path, Reading]:
+def update(connection: Connection, path: Path, on_progress: OnProgress) -> dict[Path, FileProgress]:
     """Afterwards the tables hold what the files do. The caller keeps other updates out."""
     for _ in range(_MOST_PASSES):
         # A file that vanishes meanwhile is being compressed or pruned, so list them again.
@@ -157,12 +157,15 @@ def update(connection: Connection, path: Path, on_progress: OnProgress) -> dict[
     return _update(connection, path, on_progress)
 
 
-def _update(connection: Connection, path: Path, on_progress: OnProgress) -> dict[Path, Reading]:
+def _update(
+    connection: Connection, path: Path, on_progress: OnProgress
+) -> dict[Path, FileProgress]:
     paths = {file.name: file for file in reader.event_files(path)}
     statuses = {name: _status(file.stat()) for name, file in paths.items()}
     try:
         known = {
-            name: Reading(**json.loads(text)) for name, text in connection.execute(files.select())
+            name: FileProgress(**json.loads(text))
+            for name, text in connection.execute(files.select())
         }
     except (TypeError, ValueError):
         raise DamagedIndex("the index's list of files is damaged") from None
@@ -175,10 +178,10 @@ def _update(connection: Connection, path: Path, on_progress: OnProgress) -> dict
         has_new_archive = any(reader.is_archive(paths[name]) for name in paths.keys() - known)
         # A less full copy of a lost event has a time of its own, and may be in another file.
         _forget(connection, known, lost, margin=0 if has_new_archive else _DAY)
-    readings = {name: known.get(name) or Reading() for name in paths}
+    readings = {name: known.get(name) or FileProgress() for name in paths}
     unread = [name for name in paths if readings[name].status != statuses[name]]
 
-    def store(records: list[Record], progress: dict[str, Reading]) -> None:
+    def store(records: list[Record], progress: dict[str, FileProgress]) -> None:
         if records:
             writer.write(connection, records)
         if progress:
@@ -202,7 +205,9 @@ def _update(connection: Connection, path: Path, on_progress: OnProgress) -> dict
     return {paths[name]: reading for name, reading in readings.items()}
 
 
-def _forget(connection: Connection, known: dict[str, Reading], lost: set[str], margin: int) -> None:
+def _forget(
+    connection: Connection, known: dict[str, FileProgress], lost: set[str], margin: int
+) -> None:
     """Delete the events of the lost files' times, and have the files of those times read again."""
     spans: list[tuple[int, int]] = []
     for start, end in sorted(filter(None, (known[name].times for name in lost))):
@@ -224,7 +229,7 @@ def _status(status: os.stat_result) -> list[int]:
     return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def _goes_on(path: Path, reading: Reading, status: list[int]) -> bool:
+def _goes_on(path: Path, reading: FileProgress, status: list[int]) -> bool:
     """Whether the file still begins with what was read of it."""
     if reading.status == status:
         return True

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lineage_compat._store import reader, tables, writer
 from lineage_compat._store.address import Address
-from lineage_compat._store.indexing import Batches, OnProgress, Reading
+from lineage_compat._store.indexing import Batches, FileProgress, OnProgress
 from lineage_compat._store.postgres import Database
 from lineage_compat._store.records import Record
 
@@ -17,10 +17,10 @@ _STATEMENT_SECONDS = 300
 
 def load(
     paths: Sequence[Path], address: Address, on_progress: OnProgress
-) -> tuple[int, dict[Path, Reading]]:
+) -> tuple[int, dict[Path, FileProgress]]:
     """Gives the number of events that were read, and what each file held."""
     database, count = Database(address), 0
-    readings: dict[Path, Reading] = {}
+    readings: dict[Path, FileProgress] = {}
 
     def unread() -> list[Path]:
         listed = dict.fromkeys(file for path in paths for file in reader.event_files(path))
@@ -41,7 +41,7 @@ def load(
         while files := unread():
             for file in files:
                 with contextlib.suppress(FileNotFoundError):
-                    reading = Reading()
+                    reading = FileProgress()
                     batches.read(file, reading)
                     readings[file] = reading
         batches.flush()

@@ -13,7 +13,7 @@ from lineage_compat._store.store import Store
 from lineage_compat._store.writer import renew_search_keys
 
 if TYPE_CHECKING:
-    from lineage_compat._store.indexing import OnProgress, Reading
+    from lineage_compat._store.indexing import FileProgress, OnProgress
 
 Place = Path | Address
 
@@ -66,7 +66,7 @@ def opened(
         yield Store(connection, str(place), on_skipped)
 
 
-def report_skipped(readings: Mapping[Path, Reading], on_skipped: Callable[[str], None]) -> int:
+def report_skipped(readings: Mapping[Path, FileProgress], on_skipped: Callable[[str], None]) -> int:
     """Name the first few lines that are not events, and count them all."""
     from lineage_compat._store.indexing import MOST_NAMED
 

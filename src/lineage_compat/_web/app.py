@@ -50,7 +50,7 @@ class Response(NamedTuple):
     body: bytes
 
 
-class Source(NamedTuple):
+class StoreSource(NamedTuple):
     place: opening.Place
     options: Options | None = None
 
@@ -60,7 +60,7 @@ class App:
 
     def __init__(
         self,
-        source: Callable[[], Source],
+        source: Callable[[], StoreSource],
         *,
         urls: UrlsOf = stored_urls,
         token_key: str | None = None,
@@ -124,7 +124,7 @@ class App:
                 notices.append(SKIPPED)
             return _QUESTIONS[path](Questions(store, rights, asked, self._urls, notices))
 
-    def _recent_columns(self, source: Source) -> ColumnsByDag:
+    def _recent_columns(self, source: StoreSource) -> ColumnsByDag:
         try:
             return self._columns.result(lambda: _columns(source), lambda: "Reading the columns.")
         except NotYet:
@@ -132,7 +132,7 @@ class App:
                 raise
             return self._columns.last
 
-    def _update_index(self, source: Source) -> None:
+    def _update_index(self, source: StoreSource) -> None:
         """A large store's first index takes minutes, which no request may wait for."""
 
         def on_progress(done: int, total: int) -> None:
@@ -152,7 +152,7 @@ def refusal(status: int, title: str, message: str) -> Response:
     return _json(status, {"title": title, "message": message})
 
 
-def _columns(source: Source) -> ColumnsByDag:
+def _columns(source: StoreSource) -> ColumnsByDag:
     with opening.opened(source.place, options=source.options) as store:
         return read_columns(store)
 

@@ -14,7 +14,7 @@ from lineage_compat._safety.guard import guarded
 
 if TYPE_CHECKING:
     from lineage_compat._config.runtime import AirflowRuntime
-    from lineage_compat._web.app import App, Response, Source
+    from lineage_compat._web.app import App, Response, StoreSource
     from lineage_compat._web.urls import UrlsOf
 
 NAME = "Lineage"
@@ -77,16 +77,16 @@ class Page:
                 self._app = App(self._source, urls=self._urls, token_key=self._token_key)
             return self._app
 
-    def _source(self) -> Source:
+    def _source(self) -> StoreSource:
         from lineage_compat._store import address
         from lineage_compat._store.errors import StoreError
-        from lineage_compat._web.app import Source
+        from lineage_compat._web.app import StoreSource
 
         try:
             place = address.configured(self._options, self._runtime.connection)
         except ConnectionUnavailable as error:
             raise StoreError(str(error)) from None
-        return Source(place or self._options.directory, self._options)
+        return StoreSource(place or self._options.directory, self._options)
 
 
 class TaskInstanceLink:

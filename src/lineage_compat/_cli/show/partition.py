@@ -10,7 +10,7 @@ from rich.tree import Tree
 
 from lineage_compat._cli.output import clock, plain
 from lineage_compat._cli.show.answer import Values
-from lineage_compat._cli.show.rebuild import Command, clearing
+from lineage_compat._cli.show.rebuild import ClearCommand, clearing
 from lineage_compat._cli.show.view import name
 from lineage_compat._model.codec import encode
 from lineage_compat._model.lineage import Dataset
@@ -34,7 +34,7 @@ def answer(graph: Graph, partition: Partition) -> Values:
     ]
     builds = builds_from(graph, partition)
     stale = [build for build in builds if build.is_stale]
-    commands: dict[Command, bool] = {}
+    commands: dict[ClearCommand, bool] = {}
     for build in stale:
         if command := _command(graph, build):
             commands[command] = commands.get(command) or build.is_surely_stale
@@ -74,7 +74,7 @@ def _stale(build: Build) -> Values:
     return {**_build(build), "sure": build.is_surely_stale, "cause": cause}
 
 
-def _command(graph: Graph, build: Build) -> Command | None:
+def _command(graph: Graph, build: Build) -> ClearCommand | None:
     event = build.event
     key = TaskKey(event.task.dag_id, event.task.task_id)
     task = graph.task(key)

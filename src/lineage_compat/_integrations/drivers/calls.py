@@ -21,7 +21,7 @@ from lineage_compat._integrations.drivers.noting import (
     note_statement,
     note_unobserved,
 )
-from lineage_compat._integrations.drivers.session import Session, State
+from lineage_compat._integrations.drivers.session import Session, TransactionState
 from lineage_compat.integrations import (
     Patch,
     attempt_state,
@@ -261,7 +261,7 @@ def committing(driver: Driver) -> Wrapper:
         if session is None:
             return original(*args, **kwargs)
         # PostgreSQL answers the commit of an aborted transaction with a rollback, and no error.
-        if session.pending and driver.state(connection) is State.aborted:
+        if session.pending and driver.state(connection) is TransactionState.aborted:
             session.is_aborted = True
         try:
             result = original(*args, **kwargs)

@@ -11,7 +11,13 @@ from typing import Any
 import attrs
 
 from lineage_compat import Connection, Lineage
-from lineage_compat._integrations.drivers.session import Covered, Entry, Session, Size, State
+from lineage_compat._integrations.drivers.session import (
+    Covered,
+    NotedStatement,
+    Session,
+    Size,
+    TransactionState,
+)
 from lineage_compat.integrations import (
     ExtractionContext,
     HookSnapshot,
@@ -23,7 +29,7 @@ from lineage_compat.integrations import (
 id_of = object.__hash__
 """As unique as `id`, which raises an audit event and so costs five times as much."""
 
-REPEATS: dict[int, dict[str, Entry | Covered]] = {}
+REPEATS: dict[int, dict[str, NotedStatement | Covered]] = {}
 """Each session's `known`, by its connection's id, where a loop reaches it in one step."""
 POOLED: set[int] = set()
 """The ids of those connections whose pool in SQLAlchemy has been looked at."""
@@ -40,7 +46,7 @@ class Driver:
     """The type of an Airflow connection to its database."""
     address: Callable[[Any], Connection | None]
     """Where a connection leads. None if it does not say."""
-    state: Callable[[Any], State]
+    state: Callable[[Any], TransactionState]
     connect: Callable[[Connection], Any] | None = None
     """Opens another connection to that address, for a look-up."""
     read: Callable[[Session, ExtractionContext, Callable[[], Lineage]], Lineage] | None = None

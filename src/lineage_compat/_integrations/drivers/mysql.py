@@ -11,7 +11,7 @@ from lineage_compat import Connection
 from lineage_compat._integrations.drivers import calls
 from lineage_compat._integrations.drivers.journal import Driver
 from lineage_compat._integrations.drivers.noting import text_of
-from lineage_compat._integrations.drivers.session import Session, State
+from lineage_compat._integrations.drivers.session import Session, TransactionState
 from lineage_compat.integrations import Patch
 
 _FOR_A_LOOK_UP = ("unix_socket", "ssl", "ssl_mode", "read_default_file", "read_default_group")
@@ -53,8 +53,8 @@ def patches(driver: Driver, cursor: str) -> list[Patch]:
     """Those of the cursor's class of that name, and of `Connection`."""
 
     def set_autocommit(session: Session, connection: Any) -> None:
-        if driver.state(connection) is State.autocommit:
-            session.settle(State.autocommit)
+        if driver.state(connection) is TransactionState.autocommit:
+            session.settle(TransactionState.autocommit)
 
     cursors, connections = f"{driver.package}.cursors", f"{driver.package}.connections"
     begin = calls.running(driver, lambda *_: ("BEGIN", None), calls.itself)

@@ -8,7 +8,7 @@ from typing import Any
 from lineage_compat import Connection
 from lineage_compat._integrations.drivers import calls, mysql
 from lineage_compat._integrations.drivers.journal import Driver, running_journal
-from lineage_compat._integrations.drivers.session import State
+from lineage_compat._integrations.drivers.session import TransactionState
 from lineage_compat.integrations import (
     Integration,
     Patch,
@@ -26,8 +26,12 @@ def _address(connection: Any) -> Connection | None:
     return mysql.without_look_up(mysql.address({**vars(connection), "port": connection.port}))
 
 
-def _state(connection: Any) -> State:
-    return State.autocommit if connection.open and connection.get_autocommit() else State.manual
+def _state(connection: Any) -> TransactionState:
+    return (
+        TransactionState.autocommit
+        if connection.open and connection.get_autocommit()
+        else TransactionState.manual
+    )
 
 
 def _connect(address: Connection) -> Any:

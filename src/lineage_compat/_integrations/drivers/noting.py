@@ -12,10 +12,10 @@ from lineage_compat._integrations.drivers.session import (
     NOTHING,
     Covered,
     Effect,
-    Entry,
+    NotedStatement,
     Part,
     Session,
-    State,
+    TransactionState,
 )
 from lineage_compat._integrations.plain import shape_of
 from lineage_compat._safety.attributes import peek, whole_number
@@ -52,7 +52,7 @@ def note_statement(
     parameters: object = None,
     *,
     file: str | None = None,
-    state: State | None = None,
+    state: TransactionState | None = None,
     cursor: object = None,
 ) -> None:
     """Call this once the statement has succeeded. It never raises.
@@ -122,7 +122,12 @@ class _Run:
     """One text on its way into a session."""
 
     def __init__(
-        self, journal: Journal, driver: Driver, session: Session, state: State, cursor: object
+        self,
+        journal: Journal,
+        driver: Driver,
+        session: Session,
+        state: TransactionState,
+        cursor: object,
     ) -> None:
         self._journal = journal
         self._cursor = cursor
@@ -141,7 +146,7 @@ class _Run:
         text = values.with_places(given, parameters)
         parts = list(parts_of(text, session.kind))
         counts_repeats = self._count_rows(text)
-        entry: Entry | Covered | None = None
+        entry: NotedStatement | Covered | None = None
         for part in parts:
             if part.effect in _STATEMENTS:
                 entry = self._add(part, file, has_values)
@@ -149,7 +154,7 @@ class _Run:
                 session.control(part)
             if part.commits:
                 session.commit()
-            elif self._state is State.autocommit:
+            elif self._state is TransactionState.autocommit:
                 session.settle(self._state)
         session.settle(self._state)
         is_plain = len(parts) == 1 and parts[0].effect is Effect.data and not parts[0].commits
@@ -191,9 +196,9 @@ class _Run:
                 return whole_number(results[-1], "command_tuples")
         return whole_number(self._cursor, "rowcount")
 
-    def _add(self, part: Part, file: str | None, has_values: bool) -> Entry | Covered:
+    def _add(self, part: Part, file: str | None, has_values: bool) -> NotedStatement | Covered:
         session = self._session
-        entry = Entry(part.text, file, has_values, part.effect)
+        entry = NotedStatement(part.text, file, has_values, part.effect)
         # Whoever changes a setting, it holds for the task's statements too.
         if part.effect in _SETTINGS:
             return session.add(entry)

@@ -16,7 +16,7 @@ from typing import Any
 from lineage_compat._integrations.drivers import calls
 from lineage_compat._integrations.drivers.journal import Driver, Journal, id_of, running_journal
 from lineage_compat._integrations.drivers.noting import note_unobserved
-from lineage_compat._integrations.drivers.session import Session, State
+from lineage_compat._integrations.drivers.session import Session, TransactionState
 from lineage_compat._safety.guard import attribute_or_none
 from lineage_compat.integrations import (
     Patch,
@@ -57,10 +57,10 @@ def follow(journal: Journal, connection: Any, kind: str) -> Session | None:
     return session
 
 
-def _state(connection: Any) -> State:
+def _state(connection: Any) -> TransactionState:
     session = calls.live_session(connection)
     if session is not None and session.kind in _WITHOUT_TRANSACTIONS:
-        return State.autocommit
+        return TransactionState.autocommit
     for name in ("_autocommit", "autocommit_state", "autocommit"):
         value = inspect.getattr_static(connection, name, None)
         # A property may ask the server, as that of MySQL's own connector does.
@@ -68,8 +68,8 @@ def _state(connection: Any) -> State:
         if inspect.isgetsetdescriptor(value) or inspect.ismemberdescriptor(value) or is_local:
             value = attribute_or_none(connection, name)
         if isinstance(value, bool):
-            return State.autocommit if value else State.manual
-    return State.unknown
+            return TransactionState.autocommit if value else TransactionState.manual
+    return TransactionState.unknown
 
 
 _DRIVER = Driver(package="dbapi", kind="", address=lambda _connection: None, state=_state)

@@ -6,9 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from lineage_compat import Connection
-from lineage_compat._integrations.drivers.session import State
+from lineage_compat._integrations.drivers.session import TransactionState
 
-STATES = {0: State.idle, 1: State.open, 2: State.open, 3: State.aborted, 4: State.aborted}
+STATES = {
+    0: TransactionState.idle,
+    1: TransactionState.open,
+    2: TransactionState.open,
+    3: TransactionState.aborted,
+    4: TransactionState.aborted,
+}
 """By libpq's transaction status: idle, active, in a transaction, in error, or broken."""
 
 

@@ -9,7 +9,7 @@ from lineage_compat import Connection
 from lineage_compat._integrations.drivers import calls, postgres
 from lineage_compat._integrations.drivers.journal import Driver, Journal, id_of, running_journal
 from lineage_compat._integrations.drivers.noting import note_statement, text_of
-from lineage_compat._integrations.drivers.session import Session, State
+from lineage_compat._integrations.drivers.session import Session, TransactionState
 from lineage_compat.integrations import Integration, Patch, attempt_state
 
 _PIPELINE_ABORTED = 2
@@ -19,12 +19,16 @@ def _address(connection: Any) -> Connection:
     return postgres.address(connection.info, connection.info.get_parameters())
 
 
-def _state(connection: Any) -> State:
+def _state(connection: Any) -> TransactionState:
     if connection.closed or connection.pgconn.pipeline_status == _PIPELINE_ABORTED:
-        return State.aborted
+        return TransactionState.aborted
     state = postgres.STATES[connection.pgconn.transaction_status]
     # In a pipeline, nothing is certain until the next synchronization.
-    return State.open if state is State.idle and connection.pgconn.pipeline_status else state
+    return (
+        TransactionState.open
+        if state is TransactionState.idle and connection.pgconn.pipeline_status
+        else state
+    )
 
 
 def _connect(address: Connection) -> Any:
@@ -41,7 +45,7 @@ def _stream(original: Any, cursor: Any, args: Any, kwargs: Any) -> Any:
     rows = original(*args, **kwargs)
     if journal := running_journal():
         connection = cursor.connection
-        state = _state(connection) if connection.autocommit else State.open
+        state = _state(connection) if connection.autocommit else TransactionState.open
         note_statement(journal, _DRIVER, connection, calls.sql_argument(args, kwargs), state=state)
     return rows
 
@@ -83,7 +87,7 @@ def _synchronize(pipeline: Any, _args: Any, _kwargs: Any, has_failed: bool) -> N
         _settle(session, postgres.STATES[pipeline.pgconn.transaction_status], has_failed)
 
 
-def _settle(session: Session, state: State, has_failed: bool) -> None:
+def _settle(session: Session, state: TransactionState, has_failed: bool) -> None:
     if has_failed:
         session.fail(state)
     else:
@@ -91,7 +95,9 @@ def _settle(session: Session, state: State, has_failed: bool) -> None:
 
 
 async def _commit_later(original: Any, connection: Any, args: Any, kwargs: Any) -> Any:
-    if (session := calls.live_session(connection)) and _state(connection) is State.aborted:
+    if (session := calls.live_session(connection)) and _state(
+        connection
+    ) is TransactionState.aborted:
         session.is_aborted = True
     return await calls.awaiting(calls.committing(_DRIVER))(original, connection, args, kwargs)
 

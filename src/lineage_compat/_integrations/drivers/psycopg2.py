@@ -11,7 +11,7 @@ from lineage_compat import Connection
 from lineage_compat._integrations.drivers import calls, postgres
 from lineage_compat._integrations.drivers.journal import Driver
 from lineage_compat._integrations.drivers.noting import text_of
-from lineage_compat._integrations.drivers.session import State
+from lineage_compat._integrations.drivers.session import TransactionState
 from lineage_compat.integrations import Integration, Patch, location_of
 
 _ROWS = re.compile(r"(?<!%)%s")
@@ -22,11 +22,11 @@ def _address(connection: Any) -> Connection:
     return postgres.address(connection.info, connection.info.dsn_parameters)
 
 
-def _state(connection: Any) -> State:
+def _state(connection: Any) -> TransactionState:
     if connection.closed:
-        return State.aborted
+        return TransactionState.aborted
     if connection.async_:
-        return State.autocommit
+        return TransactionState.autocommit
     return postgres.STATES[connection.info.transaction_status]
 
 

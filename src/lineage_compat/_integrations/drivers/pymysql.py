@@ -8,7 +8,7 @@ from typing import Any
 from lineage_compat import Connection
 from lineage_compat._integrations.drivers import calls, mysql
 from lineage_compat._integrations.drivers.journal import Driver
-from lineage_compat._integrations.drivers.session import State
+from lineage_compat._integrations.drivers.session import TransactionState
 from lineage_compat.integrations import Integration, Patch, without_data
 
 _AUTOCOMMIT = 2
@@ -20,9 +20,9 @@ def _address(connection: Any) -> Connection:
     return mysql.without_look_up(address) if needs_tls else address
 
 
-def _state(connection: Any) -> State:
+def _state(connection: Any) -> TransactionState:
     is_on = (vars(connection).get("server_status") or 0) & _AUTOCOMMIT
-    return State.autocommit if is_on else State.manual
+    return TransactionState.autocommit if is_on else TransactionState.manual
 
 
 def _connect(address: Connection) -> Any:

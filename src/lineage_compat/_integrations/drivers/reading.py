@@ -16,7 +16,7 @@ from lineage_compat._integrations.drivers.session import (
     MAX_CHARACTERS,
     MAX_STATEMENTS,
     Effect,
-    Entry,
+    NotedStatement,
     Session,
 )
 from lineage_compat._integrations.sql_calls import snapshot_database, with_file, without_catalogue
@@ -135,16 +135,18 @@ def _what_lasted(
     return _without_lost_writes(tried, committed, lasting)
 
 
-def _text(entry: Entry) -> str:
+def _text(entry: NotedStatement) -> str:
     return with_file(entry.text, entry.file) if entry.file else entry.text
 
 
-def _outlasts(entry: Entry, session: Session) -> bool:
+def _outlasts(entry: NotedStatement, session: Session) -> bool:
     """MySQL keeps a temporary table through a rollback. Its other definitions commit."""
     return session.kind == "mysql" and entry.effect is Effect.definition
 
 
-def _script(entries: Sequence[Entry], database: Database, context: ExtractionContext) -> Lineage:
+def _script(
+    entries: Sequence[NotedStatement], database: Database, context: ExtractionContext
+) -> Lineage:
     texts = list(map(_text, entries))
     return without_catalogue(context.analyze(database, texts)) if texts else Lineage()
 
@@ -180,7 +182,7 @@ def _without_lost_writes(tried: Lineage, committed: Lineage, lasting: list[Datas
     return combined([committed.with_datasets(lambda d: d if d in named else None), rest])
 
 
-def _shown(entry: Entry, dialect: str | None, context: ExtractionContext) -> Query:
+def _shown(entry: NotedStatement, dialect: str | None, context: ExtractionContext) -> Query:
     text = entry.text
     has_values = entry.has_values or attempt_state(Journal).has_mogrified
     if has_values and context.options.sql_text == "full":

@@ -47,7 +47,7 @@ class Part(NamedTuple):
     commits: bool = False
 
 
-class State(enum.Enum):
+class TransactionState(enum.Enum):
     """What a connection says of its transaction."""
 
     idle = enum.auto()
@@ -61,7 +61,7 @@ class State(enum.Enum):
 
 
 # Plain classes, because every task loads this module and attrs takes 0.6 ms to make each.
-class Entry:
+class NotedStatement:
     def __init__(
         self,
         text: str,
@@ -94,7 +94,7 @@ class Entry:
         return self.shape, self.file, self.is_committed, self.is_undone
 
 
-NOTHING = Entry("", is_committed=True)
+NOTHING = NotedStatement("", is_committed=True)
 """Stands for a statement that touches no dataset."""
 
 
@@ -119,13 +119,13 @@ class Size:
         self.doubtful_counts = 0
         """How often rows were counted that no commit has followed, or were written uncounted."""
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: NotedStatement) -> None:
         self.statements += 1
         self.characters += len(entry.text)
         if self.statements > MAX_STATEMENTS or self.characters > MAX_CHARACTERS:
             self.has_overflowed = True
 
-    def remove(self, entries: list[Entry]) -> None:
+    def remove(self, entries: list[NotedStatement]) -> None:
         self.statements -= len(entries)
         self.characters -= sum(len(entry.text) for entry in entries)
 
@@ -146,45 +146,45 @@ class Session:
         self.has_been_read = False
         self.note_again: Callable[[], None] = lambda: None
         """A pool's worker reads its new notes after each job, and then goes on."""
-        self.entries: list[Entry] = []
-        self.known: dict[str, Entry | Covered] = {}
+        self.entries: list[NotedStatement] = []
+        self.known: dict[str, NotedStatement | Covered] = {}
         """By the text as it was given: statements that add nothing if they run again."""
         self.last_rows: Rows | None = None
         self.covered: Covered | None = None
-        self.pending: list[Entry] = []
+        self.pending: list[NotedStatement] = []
         self.is_aborted = False
         self.may_autocommit = False
         self._size = size
-        self._by_key: dict[Hashable, Entry] = {}
+        self._by_key: dict[Hashable, NotedStatement] = {}
         self._last_index: dict[Hashable, int] = {}
         self._savepoints: list[tuple[str, int]] = []
         self._time = 0
         self._has_begun = False
         self._has_counted_rows = False
-        self._autocommit: State | None = None
+        self._autocommit: TransactionState | None = None
         self._has_own_tables = False
         self._lasting_path = "RESET search_path"
 
-    def remember(self, text: str, entry: Entry | Covered) -> None:
+    def remember(self, text: str, entry: NotedStatement | Covered) -> None:
         if len(self.known) < _MOST_REMEMBERED and len(text) <= _LONGEST_REMEMBERED:
             self.known[text] = entry
 
-    def remember_shape(self, text: str, entry: Entry | Covered) -> None:
+    def remember_shape(self, text: str, entry: NotedStatement | Covered) -> None:
         if len(text) <= _LONGEST_REMEMBERED:
             self.remember(shape_of(text), entry)
 
-    def known_by_shape(self, text: str) -> Entry | Covered | None:
+    def known_by_shape(self, text: str) -> NotedStatement | Covered | None:
         if not self.known or len(text) > _LONGEST_REMEMBERED:
             return None
         return self.known.get(shape_of(text))
 
-    def knows(self, entry: Entry) -> Entry | None:
+    def knows(self, entry: NotedStatement) -> NotedStatement | None:
         """The earlier statement of which this one is a repeat with other values."""
         if not entry.shape:
             entry.shape = shape_of(entry.text)
         return self._by_key.get(entry.key)
 
-    def add(self, entry: Entry) -> Entry:
+    def add(self, entry: NotedStatement) -> NotedStatement:
         """Gives the entry that now stands for the statement."""
         if earlier := self.knows(entry):
             self.redo(earlier)
@@ -210,7 +210,7 @@ class Session:
             self._make_pending(entry)
         return entry
 
-    def redo(self, entry: Entry) -> None:
+    def redo(self, entry: NotedStatement) -> None:
         if entry.is_undone:
             entry.is_undone = False
             self._make_pending(entry)
@@ -239,23 +239,27 @@ class Session:
             self.rollback_to(part.argument)
         elif part.effect is Effect.autocommit:
             self.commit()
-            self._autocommit = State.autocommit if part.argument == "true" else State.manual
+            self._autocommit = (
+                TransactionState.autocommit if part.argument == "true" else TransactionState.manual
+            )
 
-    def settle(self, state: State) -> None:
+    def settle(self, state: TransactionState) -> None:
         """After a statement that succeeded."""
         state = self._autocommit or state
-        if state is State.idle or (state is State.autocommit and not self._has_begun):
+        if state is TransactionState.idle or (
+            state is TransactionState.autocommit and not self._has_begun
+        ):
             self.commit()
-        elif state is State.aborted:
+        elif state is TransactionState.aborted:
             self.is_aborted = True
-        elif state is State.unknown and not self._has_begun:
+        elif state is TransactionState.unknown and not self._has_begun:
             self.may_autocommit = True
 
-    def fail(self, state: State) -> None:
+    def fail(self, state: TransactionState) -> None:
         """After a statement or a commit that raised."""
-        if state is State.idle:
+        if state is TransactionState.idle:
             self.rollback()
-        elif state is State.aborted:
+        elif state is TransactionState.aborted:
             self.is_aborted = True
 
     def commit(self) -> None:
@@ -314,7 +318,7 @@ class Session:
             self.has_been_read = False
             self.note_again()
 
-    def _make_pending(self, entry: Entry) -> None:
+    def _make_pending(self, entry: NotedStatement) -> None:
         self._time += 1
         entry.time = self._time
         self.pending.append(entry)
@@ -332,13 +336,13 @@ class Session:
     def _restore_search_path(self) -> None:
         paths = [entry.text for entry in self.pending if entry.effect is Effect.search_path]
         text = paths[-1] if paths else self._lasting_path
-        self.add(Entry(text, effect=Effect.search_path, is_implied=True))
+        self.add(NotedStatement(text, effect=Effect.search_path, is_implied=True))
 
     def _forget_repeats(self) -> None:
         self.known.clear()
         self._by_key.clear()
 
-    def _drop_repeated_round(self, entry: Entry) -> None:
+    def _drop_repeated_round(self, entry: NotedStatement) -> None:
         """A loop that makes, fills and drops a table adds nothing after its first round."""
         entries = self.entries
         start = self._last_index.get(entry.key, len(entries))

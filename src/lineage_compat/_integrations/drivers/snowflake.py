@@ -10,7 +10,7 @@ from lineage_compat import Connection
 from lineage_compat._integrations.drivers import calls
 from lineage_compat._integrations.drivers.journal import Driver, running_journal
 from lineage_compat._integrations.drivers.noting import note_statement, note_unobserved, session_of
-from lineage_compat._integrations.drivers.session import State
+from lineage_compat._integrations.drivers.session import TransactionState
 from lineage_compat.integrations import (
     Integration,
     Patch,
@@ -43,9 +43,9 @@ def _address(connection: Any) -> Connection:
     )
 
 
-def _state(connection: Any) -> State:
+def _state(connection: Any) -> TransactionState:
     is_on = (connection._session_parameters or {}).get("AUTOCOMMIT", True)
-    return State.manual if str(is_on).lower() == "false" else State.autocommit
+    return TransactionState.manual if str(is_on).lower() == "false" else TransactionState.autocommit
 
 
 # No look-up: a second login could open a browser, or ask someone for a second factor.

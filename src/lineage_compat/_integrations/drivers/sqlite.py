@@ -15,7 +15,12 @@ from lineage_compat import Connection
 from lineage_compat._integrations.drivers import calls
 from lineage_compat._integrations.drivers.journal import Driver, id_of, running_journal
 from lineage_compat._integrations.drivers.noting import note_failure, note_unobserved
-from lineage_compat._integrations.drivers.session import Effect, Entry, Session, State
+from lineage_compat._integrations.drivers.session import (
+    Effect,
+    NotedStatement,
+    Session,
+    TransactionState,
+)
 from lineage_compat._integrations.drivers.sqlite_files import address_of, read_session
 from lineage_compat.integrations import (
     Integration,
@@ -49,12 +54,16 @@ def _has_opened(connection: object) -> None:
             journal.session(connection).address = address_of(name)
 
 
-def _state(connection: Any) -> State:
+def _state(connection: Any) -> TransactionState:
     library = sys.modules["sqlite3"]
     try:
-        return State.open if library.Connection.in_transaction.__get__(connection) else State.idle
+        return (
+            TransactionState.open
+            if library.Connection.in_transaction.__get__(connection)
+            else TransactionState.idle
+        )
     except library.Error:
-        return State.aborted
+        return TransactionState.aborted
 
 
 def _ask_for_address(connection: Any) -> Connection | None:
@@ -74,7 +83,7 @@ def _ask_for_address(connection: Any) -> Connection | None:
     address = address_of(files.pop("main"))
     for name, path in files.items():
         text = "ATTACH '{}' AS \"{}\"".format(path.replace("'", "''"), name.replace('"', '""'))
-        session.add(Entry(text, effect=Effect.setting, is_implied=True))
+        session.add(NotedStatement(text, effect=Effect.setting, is_implied=True))
     return address
 
 
@@ -141,7 +150,7 @@ def _executing_many(find: calls.FindConnection) -> calls.Wrapper:
             return execute(original, cursor, args, kwargs)
         except BaseException:
             # The rows before the one that failed stay.
-            if _changes(find, cursor) != before and _state(find(cursor)) is State.open:
+            if _changes(find, cursor) != before and _state(find(cursor)) is TransactionState.open:
                 calls.ran(_DRIVER, find, cursor, args[:1], {})
             raise
 
@@ -163,7 +172,7 @@ def _execute_script(original: Any, cursor: Any, args: Any, kwargs: Any) -> Any:
         return original(*args, **kwargs)
     session = journal.sessions.get(id_of(connection))
     # It commits first, unless the connection has Python 3.12's `autocommit` set.
-    commits_first = _state(connection) is not State.aborted and _is_legacy(connection)
+    commits_first = _state(connection) is not TransactionState.aborted and _is_legacy(connection)
     if session is not None and commits_first:
         session.commit()
     try:
@@ -190,7 +199,7 @@ def _ending(action: Callable[[Session, Any, Any], None]) -> calls.Wrapper:
         if session is None:
             return original(*args, **kwargs)
         # Setting `isolation_level` or `autocommit` commits, and can't be watched.
-        if session.pending and _state(connection) is State.idle:
+        if session.pending and _state(connection) is TransactionState.idle:
             session.commit()
         try:
             result = original(*args, **kwargs)
@@ -205,7 +214,11 @@ def _ending(action: Callable[[Session, Any, Any], None]) -> calls.Wrapper:
 
 def _commit(session: Session, connection: Any, _args: Any) -> None:
     # With `autocommit=True`, a transaction that SQL began stays open.
-    if not session.pending or _state(connection) is State.idle or not _autocommits(connection):
+    if (
+        not session.pending
+        or _state(connection) is TransactionState.idle
+        or not _autocommits(connection)
+    ):
         session.commit()
 
 

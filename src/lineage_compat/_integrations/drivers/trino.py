@@ -8,7 +8,7 @@ from typing import Any
 from lineage_compat import Connection
 from lineage_compat._integrations.drivers import calls
 from lineage_compat._integrations.drivers.journal import Driver
-from lineage_compat._integrations.drivers.session import State
+from lineage_compat._integrations.drivers.session import TransactionState
 from lineage_compat.integrations import Integration, Patch, without_data
 
 
@@ -28,8 +28,10 @@ def _address(connection: Any) -> Connection:
     )
 
 
-def _state(connection: Any) -> State:
-    return State.autocommit if connection.transaction is None else State.manual
+def _state(connection: Any) -> TransactionState:
+    return (
+        TransactionState.autocommit if connection.transaction is None else TransactionState.manual
+    )
 
 
 def _query_id(cursor: Any) -> object:

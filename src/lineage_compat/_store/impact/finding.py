@@ -37,8 +37,8 @@ def find(graph: Graph, typed: str) -> Node:
 def _find(graph: Graph, typed: str) -> Node:
     typed, store = names.unquoted(typed), graph.history.store
     possible = names.possible_datasets(typed)
-    links = [link for name in possible for link in store.users_by_name(name)]
-    graph.load(link.key for link in links)
+    users = [user for name in possible for user in store.users_by_name(name)]
+    graph.load(user.key for user in users)
     if dates.placeholders(typed):
         words = [part for part in dates.fixed_parts(possible[-1]) if isinstance(part, str)]
         graph.load(use.key for use in queries.datasets_with(store, words, 1000))
@@ -52,9 +52,9 @@ def _find(graph: Graph, typed: str) -> Node:
         datasets = [*rules.read_by(run.lineage), *rules.written_by(run.lineage)]
         return any(names.matching(datasets, name) for name in possible)
 
-    for link in links:
-        earlier = graph.history.during(link.period).best_run(link.key, mentions_it)
-        if earlier and link.key in graph.tasks:
+    for user in users:
+        earlier = graph.history.during(user.period).best_run(user.key, mentions_it)
+        if earlier and user.key in graph.tasks:
             graph.add_earlier(earlier)
     return _among_loaded(graph, possible, hints=True)
 

@@ -63,8 +63,8 @@ def writes_of(store: Store, name: str, key: str) -> list[TaskEvent]:
     """Of every dataset whose name ends so, oldest first."""
     entries = [
         entry
-        for link in store.users_by_name(name, [Role.writes], key)
-        for entry in store.entries(EVERYTHING.during(link.period), [link.key])
+        for user in store.users_by_name(name, [Role.writes], key)
+        for entry in store.entries(EVERYTHING.during(user.period), [user.key])
         if entry.state is not State.started
     ]
     return [event for event in task_events(store, entries) if _written(event, key)]
@@ -72,9 +72,9 @@ def writes_of(store: Store, name: str, key: str) -> list[TaskEvent]:
 
 def triggered_by(store: Store, name: str, key: str) -> Iterator[Event]:
     """The events of the runs that such a partition may have started."""
-    for link in store.users_by_name(name, [Role.triggered_by], key):
-        of_its_dag = store.tasks(dag_id=link.key.dag_id)
-        yield from store.events(store.entries(EVERYTHING.during(link.period), of_its_dag))
+    for user in store.users_by_name(name, [Role.triggered_by], key):
+        of_its_dag = store.tasks(dag_id=user.key.dag_id)
+        yield from store.events(store.entries(EVERYTHING.during(user.period), of_its_dag))
 
 
 def triggering(event: Event, key: str) -> list[Dataset]:

@@ -29,7 +29,7 @@ _SUCCEEDED = tables.STATES.index(State.succeeded)
 _OF_A_WHOLE_DATASET = links.c.partition_number == 0
 
 
-class Use(NamedTuple):
+class DatasetUse(NamedTuple):
     key: TaskKey
     dataset: Dataset
     role: Role
@@ -53,7 +53,7 @@ def uses_by(
     keys: Iterable[TaskKey],
     since: datetime,
     but: Collection[tuple[Dataset, Role]] = (),
-) -> dict[TaskKey, list[Use]]:
+) -> dict[TaskKey, list[DatasetUse]]:
     """Each task's, the latest first. Of names that differ only in their dates, it gives one.
 
     `but` has patterns that need not be given, which saves sorting each of their dates.
@@ -103,7 +103,7 @@ def _users_of_patterns(
     return map(TaskKey._make, store.rows(query, values))
 
 
-def triggered_by(store: Store, wanted: Iterable[Dataset]) -> list[Use]:
+def triggered_by(store: Store, wanted: Iterable[Dataset]) -> list[DatasetUse]:
     """The DAGs that an update of these has started."""
     query = _uses().where(links.c.role == int(Role.triggered_by), _OF_A_WHOLE_DATASET)
     found = []
@@ -112,14 +112,14 @@ def triggered_by(store: Store, wanted: Iterable[Dataset]) -> list[Use]:
     return list(map(_use, found))
 
 
-def datasets_with(store: Store, words: list[str], most: int) -> list[Use]:
+def datasets_with(store: Store, words: list[str], most: int) -> list[DatasetUse]:
     """One use of each dataset whose full name holds every word, the shortest names first."""
     query = _uses().where(_OF_A_WHOLE_DATASET, links.c.role != int(Role.triggered_by))
     for word in words:
         query = query.where(datasets.c.folded.contains(names.folded(word), autoescape=True))
     query = _one_for_each_date(store.allowed(query), links.c.task, links.c.role)
     query = query.order_by(sa.func.length(query.selected_columns.name), "name")
-    found: dict[Dataset, Use] = {}
+    found: dict[Dataset, DatasetUse] = {}
     with contextlib.closing(store.connection.execute(query)) as rows:
         for use in map(_use, rows):
             found.setdefault(use.dataset, use)
@@ -167,9 +167,9 @@ def last_activity(store: Store, where: Filter) -> dict[str, datetime]:
     return {dag_id: time for dag_id, time in store.rows(query) if time is not None}
 
 
-def _use(row: Any) -> Use:
+def _use(row: Any) -> DatasetUse:
     period = Period(row[6], row[7] + MICROSECOND)
-    return Use(TaskKey(*row[:2]), names.todays(*row[2:5]), Role(row[5]), period)
+    return DatasetUse(TaskKey(*row[:2]), names.todays(*row[2:5]), Role(row[5]), period)
 
 
 def _uses() -> Any:

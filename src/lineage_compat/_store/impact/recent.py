@@ -58,7 +58,7 @@ def _is_idle(runs: list[TaskRun]) -> bool:
 
 def _recent_uses(
     history: History, known: dict[TaskKey, list[TaskRun]]
-) -> Iterator[tuple[TaskKey, list[queries.Use]]]:
+) -> Iterator[tuple[TaskKey, list[queries.DatasetUse]]]:
     """From the start of a day, so that the tasks that last ran on one day share a query."""
     alike = collections.defaultdict(list)
     for key, runs in known.items():
@@ -75,7 +75,7 @@ def _recent_uses(
 
 
 def _with_other_datasets(
-    history: History, known: list[TaskRun], uses: list[queries.Use]
+    history: History, known: list[TaskRun], uses: list[queries.DatasetUse]
 ) -> Iterator[TaskRun]:
     current = known[0]
     since = current.last.time - RECENT

@@ -59,7 +59,7 @@ class Schedule:
             self._assets[dag_id] = list(self._asset_links(uses))
         return self._assets[dag_id]
 
-    def _asset_links(self, uses: list[queries.Use]) -> Iterator[Link]:
+    def _asset_links(self, uses: list[queries.DatasetUse]) -> Iterator[Link]:
         for use in uses:
             if use.role is Role.triggered_by and use.key.dag_id in self._dags.activity:
                 ends = dataset_node(use.dataset), dag_node(use.key.dag_id)

@@ -26,7 +26,7 @@ _SUCCEEDED = (State.succeeded,)
 _FRESH, _MAY_BE_STALE, _STALE = range(3)
 
 
-class Part(NamedTuple):
+class DatasetPart(NamedTuple):
     """A partition or, with no `key`, what one task wrote to a dataset for one date."""
 
     dataset: Dataset
@@ -39,7 +39,7 @@ class Part(NamedTuple):
 class Build:
     """The last successful write of a part."""
 
-    part: Part
+    part: DatasetPart
     event: TaskEvent
     is_sure: bool
     """Whether it is known to come from the partition, and does not only share a date with it."""
@@ -61,9 +61,9 @@ def builds_from(graph: Graph, partition: partitions.Partition) -> list[Build]:
     written = [write for write in partition.writes if write.state is State.succeeded]
     if not written:
         return []
-    start = Build(Part(partition.dataset, partition.key), written[-1], is_sure=True)
+    start = Build(DatasetPart(partition.dataset, partition.key), written[-1], is_sure=True)
     finder, builds = _Finder(graph), {start.part: start}
-    inputs: dict[Part, set[Part]] = collections.defaultdict(set)
+    inputs: dict[DatasetPart, set[DatasetPart]] = collections.defaultdict(set)
     level = [start]
     while level:
         changed = {}
@@ -101,7 +101,7 @@ class _Finder:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._store = graph, graph.history.store
         self._dated: dict[Period, dict[TaskKey, list[TaskEvent]]] = collections.defaultdict(dict)
-        self._last_writes: dict[Part, TaskEvent | None] = {}
+        self._last_writes: dict[DatasetPart, TaskEvent | None] = {}
 
     def built_from(self, sources: list[Build]) -> Iterator[tuple[Build, Build]]:
         nodes = [rules.node_of(s.part.dataset, dates.days_of([s.event])) for s in sources]
@@ -153,7 +153,7 @@ class _Finder:
                         found += self._by_date(source, event, output, is_sure)
         # Where one partition of a dataset is known to be the one, its siblings are not.
         settled = {build.part.dataset for build in found if build.is_sure}
-        latest: dict[Part, Build] = {}
+        latest: dict[DatasetPart, Build] = {}
         for build in sorted(found, key=lambda build: (build.event.time, build.is_sure)):
             if build.is_sure or build.part.dataset not in settled:
                 build.is_sure = build.is_sure and source.is_sure
@@ -172,7 +172,7 @@ class _Finder:
         if run is None:
             return
         for output in run.lineage.outputs:
-            part, node = Part(output, key), rules.node_of(output, frozenset())
+            part, node = DatasetPart(output, key), rules.node_of(output, frozenset())
             if output.partitions and node in targets and (write := self._last_write(part)):
                 yield Build(part, write, targets[node])
 
@@ -193,7 +193,7 @@ class _Finder:
         if not (run and written and (period := windows.other_dates(run.last, written))):
             return
         self._load_dated(period, {task})
-        seen: set[Part] = set()
+        seen: set[DatasetPart] = set()
         for event in reversed(self._dated[period][task]):
             is_named = source.part.dataset in windows.dated_inputs(event)
             if not (is_named or windows.may_read(event, source.part.dataset, written)):
@@ -211,7 +211,7 @@ class _Finder:
     ) -> Iterator[Build]:
         named = dates.period_named(source.part.key or "")
         for key in output.partitions:
-            part = Part(output, key)
+            part = DatasetPart(output, key)
             # `day=2025-03-01` and `dt=20250301` are one day, but `eu/…` and `us/…` are two parts.
             is_same = named is not None and dates.period_named(key) == named
             is_same = is_same and _beside_its_date(key) == _beside_its_date(source.part.key or "")
@@ -220,7 +220,7 @@ class _Finder:
             date = event.run.logical_date or event.run.run_after
             is_same = _run(event.run) == _run(source.event.run)
             is_same = is_same or source.part.dataset in windows.dated_inputs(event)
-            yield Build(Part(output, None, _key(event), date), event, is_sure and is_same)
+            yield Build(DatasetPart(output, None, _key(event), date), event, is_sure and is_same)
 
     def _triggered(self, source: Build) -> Iterator[Build]:
         dataset, key = source.part[:2]
@@ -234,13 +234,13 @@ class _Finder:
             entries = self._store.entries(where, self._store.tasks(dag_id=dag_id))
             for event in partitions.task_events(self._store, entries):
                 for output in event.lineage.outputs:
-                    for part in (Part(output, own) for own in output.partitions):
+                    for part in (DatasetPart(output, own) for own in output.partitions):
                         yield Build(part, self._last_write(part) or event, is_sure=True)
                     if not output.partitions and dataset in event.lineage.inputs:
-                        part = Part(output, None, _key(event), event.run.logical_date)
+                        part = DatasetPart(output, None, _key(event), event.run.logical_date)
                         yield Build(part, event, is_sure=True)
 
-    def _last_write(self, part: Part) -> TaskEvent | None:
+    def _last_write(self, part: DatasetPart) -> TaskEvent | None:
         if part not in self._last_writes:
             self._last_writes[part] = None
             for event in partitions.writes_of(self._store, part.dataset.name, str(part.key)):
