@@ -2,6 +2,7 @@ import os
 from unittest import mock
 
 import pytest
+from integration_support import attempt, install, toy  # noqa: F401
 
 from lineage_compat._integrations.activity import set_current_attempt
 from lineage_compat._safety.guard import RAISE_ERRORS_VARIABLE

@@ -1,159 +1,24 @@
-"""Watched calls, the budget and the merging of sources, with no Airflow."""
+"""Watched calls, readers and their time budget, with no Airflow."""
 
 import asyncio
-import collections
 import contextlib
-import dataclasses
-import enum
-import gc
-import importlib.metadata
-import sqlite3
-import sys
-import threading
 import time
 import tracemalloc
-import types
-import weakref
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import attrs
 import pytest
-import sqlalchemy
+from integration_support import TOTALS, TOY, codes, end, names, note_path, read_path
 
-from lineage_compat import Dataset, Edge, Lineage, Options, Problem, Query, Run, State, Task, report
-from lineage_compat._config import packages
-from lineage_compat._config.runtime import AirflowRuntime
-from lineage_compat._extract.extraction import Extraction, all_patches
-from lineage_compat._integrations.activity import MAX_SQL_NOTES, set_current_attempt
-from lineage_compat._integrations.registry import GROUP, registry
+from lineage_compat import Dataset, Lineage, Problem, Query, report
+from lineage_compat._integrations.activity import MAX_SQL_NOTES
 from lineage_compat._model.codec import decode, encode
-from lineage_compat._safety import patching
 from lineage_compat.integrations import (
-    HookSnapshot,
     Integration,
-    OperatorView,
     Watch,
-    sql_watch,
     to_dataset,
 )
-
-LIBRARY = """
-class Hook:
-    conn_name_attr = "conn_id"
-
-    def __init__(self, conn_id="shop"):
-        self.conn_id = conn_id
-
-    def run(self, sql, parameters=None):
-        if "fails" in sql:
-            raise ValueError("no")
-
-    def get_first(self, sql):
-        self.run("SELECT 1 FROM inner_detail")
-
-class Loader:
-    pass
-
-def save(frame, path):
-    return "saved"
-
-async def upload(path):
-    return 1 / path.count("good")
-"""
-
-
-class Loader:
-    """An operator that no integration knows."""
-
-
-def note_path(call):
-    return {"path": call.arguments["path"]}
-
-
-def read_path(note, _context):
-    return Lineage(outputs=[to_dataset(note["path"])])
-
-
-TOY = Integration(
-    name="toy",
-    operators={
-        "toy:Loader": lambda op, context: context.analyze(context.database("shop"), op.field("sql"))
-    },
-    watches=[
-        Watch("toy:save", note_path, read_path),
-        Watch("toy:upload", note_path, read_path),
-        sql_watch("toy:Hook.run"),
-        sql_watch("toy:Hook.get_first"),
-    ],
-)
-
-
-@pytest.fixture
-def install(monkeypatch):
-    """Installs integrations as entry points would, and gives a library for them to watch."""
-
-    def install(**integrations):
-        toy = types.ModuleType("toy")
-        exec(LIBRARY, vars(toy))
-        vars(toy).update(integrations)
-        monkeypatch.setitem(sys.modules, "toy", toy)
-        points = [importlib.metadata.EntryPoint(n, f"toy:{n}", GROUP) for n in integrations]
-        monkeypatch.setattr(packages, "entry_points", lambda group: points * (group == GROUP))
-        registry.cache_clear()
-        return toy
-
-    yield install
-    set_current_attempt(None)
-    patching.undo_all()
-    registry.cache_clear()
-
-
-@pytest.fixture
-def toy(install):
-    return install(TOY=TOY)
-
-
-@pytest.fixture
-def attempt(tmp_path):
-    with contextlib.closing(sqlite3.connect(tmp_path / "shop.db")) as database:
-        database.execute("CREATE TABLE orders (id INTEGER, note TEXT)")
-    fields = dict.fromkeys(["port", "schema", "login", "password", "extra"])
-    connection = types.SimpleNamespace(
-        conn_id="shop", conn_type="sqlite", host=str(tmp_path / "shop.db"), **fields
-    )
-
-    def start(operator=None, limit=None, end_date=None, **options):
-        runtime = AirflowRuntime(
-            version="3.3.0",
-            setting=lambda section, key: None,
-            airflow_connection={"shop": connection}.__getitem__,
-            variable={}.__getitem__,
-            secret_patterns=tuple,
-            seconds_after_task=lambda: limit,
-        )
-        task = Task(dag_id="d", task_id="t", run_id="r", operator="Toy", end_date=end_date)
-        run = Run(dag_id="d", run_id="r")
-        view = OperatorView(operator or Loader(), task, run, {}, None, True, False)
-        extraction = Extraction(runtime, Options(**{"extraction_timeout": 60, **options}), view)
-        extraction.watch()
-        return extraction
-
-    start.connection = connection
-    return start
-
-
-def end(extraction, state=State.succeeded, **plugins):
-    extraction.stop_watching()
-    return extraction.at_end(state, plugins, None, lambda lineage: None).lineage
-
-
-def names(datasets):
-    return [dataset.name for dataset in datasets]
-
-
-def codes(lineage):
-    return [problem.code for problem in lineage.problems]
 
 
 def test_a_watched_function_gives_lineage_and_keeps_its_result(toy, attempt):
@@ -209,158 +74,6 @@ def test_noting_a_huge_statement_takes_next_to_no_memory(toy, attempt):
         tracemalloc.stop()
     assert peak < 3 * len(sql)
     assert names(end(extraction).outputs) == ["main.orders"]
-
-
-ALIVE = weakref.WeakSet()
-
-
-class Held:
-    """Stands for a connection, a cursor, a row or a frame."""
-
-    conn_name_attr = "conn_id"
-    conn_id = "shop"
-    dialect = types.SimpleNamespace(name="sqlite", driver="pysqlite")
-    url = sqlalchemy.engine.make_url("sqlite://")
-
-    def __init__(self):
-        ALIVE.add(self)
-
-    @property
-    def dbapi_connection(self):
-        return self
-
-
-@contextlib.contextmanager
-def collector_off():
-    gc.collect()
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-ARGUMENTS = {
-    "plain": lambda: {"sql": "SELECT 1", "table": "t", "uri": "s3://a/b", "configuration": {}},
-    "objects": lambda: {name: Held() for name in ("sql", "table", "uri", "configuration")},
-    "nested": lambda: {
-        "sql": [Held()],
-        "configuration": {"query": {"query": "SELECT 1", "labels": Held()}},
-        **{name: {"key": [Held()]} for name in ("asset_kwargs", "dataset_kwargs", "query_context")},
-    },
-}
-
-
-@pytest.mark.parametrize("fails", [False, True])
-@pytest.mark.parametrize("shape", ARGUMENTS)
-def test_no_patch_keeps_anything_of_the_tasks_alive(install, attempt, shape, fails):
-    install()
-    extraction = attempt()
-    patches = all_patches(extraction._context.runtime)
-    assert len(patches) > 50
-
-    def original(self, *args, **kwargs):
-        if fails:
-            raise ValueError("the task's own error")
-        return Held()
-
-    def call(patch):
-        instance = Held()
-        instance.conn, instance.rows = Held(), [Held()]
-        arguments = {"context": Held(), "parameters": [Held()], "rows": [(Held(),)]}
-        arguments.update(ARGUMENTS[shape]())
-        with contextlib.suppress(ValueError):
-            if patch.makes_method:
-                patch.wrapper(original)(instance, **arguments)
-            else:
-                patch.wrapper(types.MethodType(original, instance), instance, (), arguments)
-
-    with collector_off():
-        for patch in patches:
-            call(patch)
-            assert not ALIVE, patch.attribute
-    assert fails or extraction._activity.calls
-
-
-def test_report_keeps_nothing_alive_even_of_a_wrong_call(install, attempt):
-    install()
-    extraction = attempt()
-    with collector_off():
-        frame = Held()
-        alive = weakref.ref(frame)
-        report(inputs=[frame], outputs=frame, edges=[frame])
-        del frame
-        assert alive() is None
-    assert set(codes(end(extraction))) == {"unreadable_declaration"}
-
-
-def test_the_operator_is_let_go_at_the_end(install, attempt):
-    install()
-    with collector_off():
-        operator = Held()
-        alive = weakref.ref(operator)
-        extraction = attempt(operator)
-        end(extraction)
-        del operator, extraction
-        assert alive() is None
-
-
-def test_a_note_that_holds_an_object_is_a_problem(install, attempt):
-    careless = Watch("toy:save", lambda call: dict(call.arguments), read_path)
-    toy = install(CARELESS=Integration(name="careless", watches=[careless]))
-    extraction = attempt()
-    assert toy.save(Held(), "/data/a.csv") == "saved"
-    lineage = end(extraction)
-    assert (codes(lineage), lineage.unknown) == (["source_failed"], True)
-    assert "holds a Held" in lineage.problems[0].message
-
-
-def test_a_snapshot_makes_a_new_hook_with_the_settings_and_none_of_the_objects(toy, attempt):
-    hook = toy.Hook()
-    hook.options, hook.conn, hook.rows = {"ssl": True}, Held(), list(range(10_000))
-    hook._connection = attempt.connection
-    snapshot = HookSnapshot.of(hook)
-    del hook.conn
-    new = snapshot.new_hook()
-    assert (new.conn_id, new.options, new.conn, new.rows) == ("shop", {"ssl": True}, None, None)
-    assert new._connection is not hook._connection
-    assert new._connection.host == hook._connection.host
-
-
-Stage = enum.Enum("Stage", ["test", "live"])
-Tenant = dataclasses.make_dataclass("Tenant", ["name", "stage"])
-Address = collections.namedtuple("Address", ["host", "port"])
-
-
-@pytest.mark.parametrize(
-    "value",
-    [Stage.live, Tenant("a", [Stage.live]), Address("db", 1), Path("/a"), {1}, timedelta(1), len],
-    ids=lambda value: type(value).__name__,
-)
-def test_a_new_hooks_settings_have_their_own_types(toy, value):
-    hook = toy.Hook()
-    hook.setting = value
-    new = HookSnapshot.of(hook).new_hook()
-    assert (type(new.setting), new.setting) == (type(value), value)
-
-
-def test_a_new_hook_shares_what_still_lives_but_no_connection_or_lock(toy):
-    hook, vault = toy.Hook(), Held()
-    hook.vault, hook.lock, hook.tenant = vault, threading.Lock(), Tenant("a", None)
-    hook.nested, hook.payload = Tenant("a", Held()), "x" * 1_000_000
-    hook.conn = sqlite3.connect(":memory:", factory=Connection)
-    with contextlib.closing(hook.conn), hook.lock, collector_off():
-        snapshot = HookSnapshot.of(hook)
-        hook.tenant.name = "changed later"
-        del hook.nested
-        new = snapshot.new_hook()
-        assert not new.lock.locked()
-    assert (new.vault, new.tenant.name) == (vault, "a")
-    assert (new.conn, new.nested, new.payload) == (None, None, None)
-
-
-class Connection(sqlite3.Connection):
-    """Unlike its base, it can be weakly referred to."""
 
 
 def test_a_hook_that_remembers_its_last_call_still_repeats_itself(toy, attempt):
@@ -464,55 +177,6 @@ def test_an_operators_sql_past_the_budget_is_a_problem(toy, attempt):
     assert ("timeout" in codes(lineage), lineage.unknown) == (True, True)
 
 
-ORDERS, TOTALS = Dataset("dwh://a", "orders"), Dataset("dwh://a", "totals")
-
-
-def edge(source, target):
-    return Edge(ORDERS.column(source), TOTALS.column(target), "identity")
-
-
-def extracted(attempt, **plugins):
-    extraction = attempt()
-    report(edges=[edge("a", "x"), edge("b", "y")], inputs=["s3://lake/seen"])
-    return end(extraction, **plugins)
-
-
-def described(lineage):
-    return sorted((e.source.column, e.target.column, e.found_by) for e in lineage.edges)
-
-
-def test_an_extractors_answer_replaces_what_was_found(toy, attempt):
-    lineage = extracted(attempt, mine=lambda task: Lineage(edges=[edge("c", "x")]))
-    assert described(lineage) == [("c", "x", "plugin mine")]
-    assert [(d.name, d.found_by) for d in lineage.inputs] == [("orders", ("plugin mine",))]
-
-
-def test_an_extractor_can_amend_it_and_the_next_sees_that(toy, attempt):
-    def amends(task):
-        return task.lineage.merged_with(Lineage(edges=[edge("c", "x")]))
-
-    def drops_files(task):
-        return task.lineage.with_datasets(lambda d: None if d.kind == "file" else d)
-
-    lineage = extracted(attempt, first=amends, second=drops_files)
-    assert described(lineage) == [("b", "y", "report"), ("c", "x", "plugin first")]
-    assert names(lineage.inputs) == ["orders"]
-
-
-@pytest.mark.parametrize("extract", [lambda task: None, lambda task: 1 / 0, lambda task: "text"])
-def test_an_extractor_with_no_answer_changes_nothing_but_problems(toy, attempt, extract):
-    lineage = extracted(attempt, mine=extract)
-    assert attrs.evolve(lineage, problems=(), complete=True) == extracted(attempt)
-
-
-def test_an_extractor_is_shown_no_values(toy, attempt):
-    extraction, shown = attempt(), []
-    toy.Hook().run("DELETE FROM orders WHERE note = 'canary'")
-    end(extraction, mine=lambda task: shown.extend(task.lineage.queries))
-    assert "DELETE FROM orders" in shown[0].text
-    assert "canary" not in shown[0].text
-
-
 def test_an_edges_ends_are_described_alike_in_memory_and_after_json(toy, attempt):
     extraction = attempt()
     toy.Hook().run('CREATE TABLE "v1.2" AS SELECT * FROM orders')
@@ -522,37 +186,6 @@ def test_an_edges_ends_are_described_alike_in_memory_and_after_json(toy, attempt
         assert (source.column_types["id"], source.found_by) == ("INTEGER", ("hooks",))
         assert (target.database, target.table, target.kind) == ("main", "v1.2", "table")
         assert found.column_edges[0].found_by == "hooks"
-
-
-@pytest.mark.parametrize(
-    ("conn_type", "sql"),
-    [
-        ("sqlite", "UPDATE orders SET note = 'x' WHERE id = 1"),
-        ("postgres", 'INSERT INTO shop.public."Totals" ("Id") SELECT id FROM shop.raw."Orders"'),
-        ("snowflake", 'INSERT INTO shop.mart."totals" (id) SELECT id FROM shop.raw."v1.2"'),
-    ],
-)
-def test_what_an_extractor_passes_on_stays_as_it_was(toy, attempt, conn_type, sql):
-    attempt.connection.conn_type = conn_type
-
-    def found(**plugins):
-        extraction = attempt()
-        toy.Hook().run(sql)
-        return encode(end(extraction, **plugins))
-
-    assert found()["edges"]
-    assert found(mine=lambda task: task.lineage) == found()
-
-
-@pytest.mark.parametrize(("namespace", "table"), [("sqlite:///a.db", "new"), ("acme://h", None)])
-def test_a_renamed_table_does_not_keep_its_old_parts(toy, attempt, namespace, table):
-    def rename(dataset):
-        return attrs.evolve(dataset, namespace=namespace, name="main.new")
-
-    extraction = attempt()
-    toy.Hook().run("DELETE FROM orders")
-    (output,) = end(extraction, mine=lambda task: task.lineage.with_datasets(rename)).outputs
-    assert (output.name, output.table) == ("main.new", table)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import html
 import json
-import logging
 import re
 import shlex
 import subprocess
@@ -369,12 +368,6 @@ def test_log_lines_and_tracebacks_follow_error_text(mode, last_line, caplog):
     assert caplog.messages[0].endswith(f"\n{last_line}")
     assert (SECRET in caplog.text) == (mode == "full")
     assert (SECRET in describe_error(outcome.error)) == (mode == "full")
-
-
-def test_a_dropped_error_is_logged_for_debugging_without_its_text(caplog):
-    with caplog.at_level(logging.DEBUG, "lineage_compat"), guard.caught():
-        fail_twice()
-    assert re.fullmatch(r"lineage-compat caught KeyError at .*masking\.py:\d+", caplog.messages[0])
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,10 @@
 import asyncio
 import copy
 import inspect
+import logging
 import os
 import pickle
+import re
 import signal
 import sys
 import threading
@@ -168,3 +170,9 @@ def test_a_small_share_of_a_large_budget_still_leaves_time_to_wait():
     budget = Budget(600)
     with budget.stage(600), budget.keeping_back(0.9):
         assert 40 < budget.seconds_for_waiting() <= 48
+
+
+def test_a_dropped_error_is_logged_for_debugging_without_its_text(caplog):
+    with caplog.at_level(logging.DEBUG, "lineage_compat"), guard.caught():
+        raise KeyError("hunter")
+    assert re.fullmatch(r"lineage-compat caught KeyError at .*safety\.py:\d+", caplog.messages[0])
