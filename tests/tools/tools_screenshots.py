@@ -30,6 +30,6 @@ if __name__ == "__main__":
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         column = "#table=main.processed_costs&column=cost_per_area"
         picture(chromium, "graph.png", golden_events("demo"), column, 480)
-        picture(chromium, "page.png", shop(), "#table=staging.orders&column=qty", 900)
+        picture(chromium, "page.png", shop(), "#table=staging.orders&column=qty", 945)
         task = "#dag=sales&task=build_lines&column=qty"
         picture(chromium, "page-task.png", shop(), task, 560, "dark")
