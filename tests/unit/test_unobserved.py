@@ -5,6 +5,7 @@ import concurrent.futures
 import contextlib
 import logging
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -157,11 +158,12 @@ def test_listed_hosts_and_programs_move_no_data(server):
     assert subjects(watched) == []
 
 
-@pytest.mark.parametrize(("typed", "expected"), [("cat, tac", []), ("no-*", ["the program cat"])])
-def test_watching_reads_an_option_as_airflow_cfg_would(typed, expected):
+@pytest.mark.parametrize(("typed", "is_ignored"), [("cat, load", True), ("notify-*", False)])
+def test_watching_reads_an_option_as_airflow_cfg_would(tmp_path, typed, is_ignored):
+    (tmp_path / "load").symlink_to(shutil.which("true"))
     with watching(ignore_programs=typed) as watched:
-        subprocess.run(["cat", "--not-an-option"], stderr=subprocess.DEVNULL, check=False)
-    assert subjects(watched) == expected
+        subprocess.run([tmp_path / "load"], check=False)
+    assert subjects(watched) == ([] if is_ignored else ["the program load"])
 
 
 @pytest.mark.parametrize("wrong", [{"sql_text": "all"}, {"ignore_program": "cat"}])
