@@ -15,7 +15,7 @@ import attrs
 import pytest
 from integration_support import module, subjects
 
-from lineage_compat import Dataset, Lineage, Problem, State, event_from_json, report
+from lineage_compat import Dataset, Lineage, Options, Problem, State, event_from_json, report
 from lineage_compat._extract.sources import xcoms
 from lineage_compat._integrations import triggers
 from lineage_compat._integrations.activity import current_attempt, set_current_attempt
@@ -164,6 +164,12 @@ def test_watching_reads_an_option_as_airflow_cfg_would(tmp_path, typed, is_ignor
     with watching(ignore_programs=typed) as watched:
         subprocess.run([tmp_path / "load"], check=False)
     assert subjects(watched) == ([] if is_ignored else ["the program load"])
+
+
+def test_watching_takes_each_options_own_value():
+    with watching(**vars(Options())) as watched:
+        pass
+    assert watched.lineage.complete
 
 
 @pytest.mark.parametrize("wrong", [{"sql_text": "all"}, {"ignore_program": "cat"}])

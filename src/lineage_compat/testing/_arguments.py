@@ -38,13 +38,6 @@ def one_of(name: str, value: Any, choices: Iterable[str]) -> str:
     return str(value)
 
 
-def as_typed(value: object) -> str | None:
-    """A value as it would stand in airflow.cfg."""
-    if isinstance(value, dict | list | tuple):
-        return json.dumps(value, ensure_ascii=False)
-    return None if value is None else str(value)
-
-
 def hint(word: object, known: Iterable[str]) -> str:
     typed, words = str(word).lower(), list(known)
     # By letters alone, `succeeded` is nearer to `scheduled` than to `success`.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import random
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -19,7 +20,7 @@ from lineage_compat._model.lineage import Lineage
 from lineage_compat._plugins.api import Check, FinishedTask, Rejected
 from lineage_compat._plugins.loading import Plugin, as_plugin
 from lineage_compat._safety.guard import caught
-from lineage_compat.testing._arguments import as_typed, checked, one_of
+from lineage_compat.testing._arguments import checked, one_of
 from lineage_compat.testing._builders import task_event
 from lineage_compat.testing._scenarios import golden_events
 
@@ -225,7 +226,7 @@ def _context(
     texts = {}
     for section, values in (settings or {}).items():
         for key, value in values.items():
-            texts[section.lower(), key.lower()] = as_typed(value)
+            texts[section.lower(), key.lower()] = _as_typed(value)
 
     def setting(section: str, key: str) -> str | None:
         return texts.get((section.lower(), key.lower()))
@@ -245,3 +246,10 @@ def _context(
         context = SetupContext(options=Options(), setting=setting, connection=connection)
         context = observed(context, check_keys)
         yield attrs.evolve(context, options=context.read_options(Options))
+
+
+def _as_typed(value: object) -> str | None:
+    """A value as it would stand in airflow.cfg."""
+    if isinstance(value, dict | list | tuple):
+        return json.dumps(value, ensure_ascii=False)
+    return None if value is None else str(value)

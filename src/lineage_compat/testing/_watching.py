@@ -12,7 +12,7 @@ from lineage_compat._config.options import Options
 from lineage_compat._config.sections import read_section
 from lineage_compat._model.events import State
 from lineage_compat._model.lineage import Lineage
-from lineage_compat.testing._arguments import as_typed, one_of
+from lineage_compat.testing._arguments import one_of
 
 
 @attrs.define
@@ -43,9 +43,11 @@ def watching(**options: Any) -> Iterator[Watched]:
 
 
 def _read_options(given: dict[str, Any]) -> Options:
-    reading = read_section(Options, lambda _section, key: as_typed(given.get(key)))
+    """Text is read as in airflow.cfg. Any other value is taken as it is."""
+    texts = {key: value for key, value in given.items() if isinstance(value, str)}
+    reading = read_section(Options, lambda _section, key: texts.get(key))
     for key in given:
         one_of("watching", key, reading.options)
     if reading.complaints:
         raise ValueError(" ".join(reading.complaints.values()))
-    return Options(**reading.values)
+    return Options(**{**given, **reading.values})
