@@ -64,6 +64,7 @@ def test_only_what_the_change_brings_is_a_break(cli):
         (TWO, TWO.replace("> 1", "> 2"), {}),
         (NESTED, NESTED.replace("+ 1", "+ 2"), {"ops": True, "finance": False, "legal": False}),
         (UNION, with_more(UNION).replace("* 5,", "* 6, 1,"), MAY_ALL),
+        (UNION.replace("* 5", "* 5 AS a"), UNION.replace("* 5", "* 6 AS b"), MAY_ALL),
         (UNION, UNION.replace("UNION", "UNION ALL"), ALL),
         (GROUPED, GROUPED.replace("/ 10", "/ 100"), ALL),
         (DISTINCT, DISTINCT.replace("id,", "id, day,"), ALL),
@@ -167,6 +168,16 @@ def test_a_python_task_that_runs_after_the_change_may_be_affected(cli):
     write("sales.totals", WITHOUT_TAX)
     doubtful = [task["task_id"] for task in review(cli).json["affected"] if not task["sure"]]
     assert doubtful == ["refresh", "export"]
+
+
+def test_a_task_that_only_the_new_side_sees(cli):
+    write("sales.totals", "")
+    commit()
+    write("sales.totals", TOTALS)
+    answer = review(cli)
+    assert affected(answer) == MAY_ALL
+    assert [change["kind"] for change in answer.json["changes"]].count("unconfirmed") == 1
+    assert answer.json["not_seen"]["tasks"] == [{"dag_id": "sales", "task_id": "totals"}]
 
 
 def test_an_argument_that_no_event_holds(cli):

@@ -39,6 +39,7 @@ _SENTENCES = {
     "changed_arguments": "has other arguments: {0}",
     "changed_order": "waited for {0}, and now waits for {1}",
     "changed_file": "may have changed: it is not seen whole, and {0} has changed",
+    "unconfirmed": "may have more changes, as its {0} lineage is incomplete",
     "moved_dataset": "uses {0} on {2}, and no longer on {1}",
 }
 _NOTES = ("unconfirmed", "new_problem")
@@ -107,6 +108,8 @@ class Changes:
         return used
 
     def _from_difference(self, key: TaskKey, difference: Difference) -> Change:
+        if difference.kind == "unconfirmed":
+            return Change(key, difference.kind, difference.values[:1])
         if difference.kind not in ("lost_task", "new_task"):
             return Change(key, difference.kind, difference.values)
         is_lost = difference.kind == "lost_task"
@@ -248,7 +251,8 @@ def _sql_changes(old: CheckedTask, new: CheckedTask, known: list[Change]) -> Ite
             yield Change(new.key, "changed_sql", (), _everything(new, False))
         return
     retyped = {change.values[0].lower() for change in known if change.kind == "changed_type"}
-    for change in sql_changes(before, after):
+    told = {c.values[0].lower() for c in known if c.kind in ("dropped_column", "added_column")}
+    for change in sql_changes(before, after, told):
         if change.column is None:
             yield Change(new.key, change.kind, (), _touched_by(change, old, new))
         elif change.column not in retyped:

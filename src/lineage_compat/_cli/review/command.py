@@ -23,7 +23,7 @@ from lineage_compat._cli.review.files import Files
 from lineage_compat._cli.review.markdown import as_markdown
 from lineage_compat._cli.review.revisions import INDEX, WORKING_TREE, Repository
 from lineage_compat._cli.review.scanning import scan_copy
-from lineage_compat._cli.review.unseen import Unseen, failed_files, unexplained_files
+from lineage_compat._cli.review.unseen import Unseen, failed_files, unexplained_files, unseen_tasks
 from lineage_compat._cli.scan import add_scan_options
 from lineage_compat._scan.output import write_scan
 from lineage_compat._scan.request import ScanError
@@ -115,7 +115,7 @@ def _review(arguments: argparse.Namespace) -> reports.Report:
             ignored_files=[name for name in left_out if not (new.root / name).exists()],
             submodules=list(map(str, submodules)),
             newer_base=arguments.base if has_moved else None,
-            tasks=changes.new.project.unseen,
+            tasks=unseen_tasks(changes),
         )
     # The file's other entries are for faults that this change does not bring.
     review = accepted.review(arguments, "check", [f.entry for f in found], lambda _: False)

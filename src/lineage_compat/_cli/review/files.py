@@ -106,10 +106,12 @@ def changed_files(old: Files, new: Files) -> set[Path]:
         is_same = filecmp.cmp(old.copy.root / file, new.copy.root / file, shallow=False)
         if not is_same and _content(old, file) != _content(new, file):
             changed.add(file)
-    lost = {file: _content(old, file) for file in old.copy.files - new.copy.files}
-    added = {file: _content(new, file) for file in new.copy.files - old.copy.files}
-    moved = set(lost.values()) & set(added.values())
-    changed.update(file for file, content in (lost | added).items() if content not in moved)
+    lost, added = old.copy.files - new.copy.files, new.copy.files - old.copy.files
+    changed |= lost | added
+    former = {_content(old, file): file for file in lost}
+    for file in added:
+        if former and (earlier := former.get(_content(new, file))):
+            changed -= {earlier, file}
     return {file for file in changed if file.suffix not in _PROSE}
 
 

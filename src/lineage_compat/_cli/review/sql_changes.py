@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlglot import ErrorLevel, exp
@@ -62,6 +62,9 @@ class _Writing:
             )
         self.rest.append(_text(statement))
 
+    def unused(self) -> set[str]:
+        return {name for name in self.values if self.users[name] <= {name}}
+
     def fed_by(self, name: str) -> frozenset[str] | None:
         found, waiting = {name}, [name]
         while waiting:
@@ -71,16 +74,21 @@ class _Writing:
         return None if found & self.choosing else frozenset(found - {name})
 
 
-def sql_changes(old: Sequence[exp.Expr], new: Sequence[exp.Expr]) -> Iterator[SqlChange]:
+def sql_changes(
+    old: Sequence[exp.Expr], new: Sequence[exp.Expr], told: Collection[str] = ()
+) -> Iterator[SqlChange]:
+    """`told` has the columns that are known to be dropped or added, in lower case."""
     before, after = _by_table(old), _by_table(new)
     for table in {**before, **after}:
         was, now = before.get(table), after.get(table)
         if was is None or now is None or len(was.rest) != len(now.rest):
             yield SqlChange("changed_sql", table)
             continue
+        # What no other expression names may count by its place, as in a UNION.
+        unnamed = (was.unused() | now.unused()) & (was.values.keys() ^ now.values.keys())
         if was.rows != now.rows:
             yield SqlChange("changed_rows", table)
-        elif was.rest != now.rest:
+        elif was.rest != now.rest or unnamed.difference(told):
             yield SqlChange("changed_sql", table)
         for name, texts in now.values.items():
             if was.values.get(name, texts) != texts:

@@ -32,6 +32,11 @@ def failed_files(changes: Changes) -> dict[str, str]:
     return {str(files.copy.dags / failed.file): failed.error for failed in project.failed_files}
 
 
+def unseen_tasks(changes: Changes) -> list[TaskKey]:
+    """What a task no longer does is not known if only its new side is seen whole."""
+    return sorted({*changes.old.project.unseen, *changes.new.project.unseen})
+
+
 def unexplained_files(changes: Changes) -> list[str]:
     changed = {change.task for change in changes.found} | changes.renamed.keys()
     in_reach: set[Path] = set()
