@@ -31,6 +31,19 @@ FILES = {
     "opens_a_database.py": "# airflow dag\nimport sqlite3\nsqlite3.connect(__file__ + '.db')\n",
     "asks_for_dags.py": ASKS + "for table in tables[1:]:\n    dag = scenario(table)\n",
     "falls_back.py": ASKS + "with scenario('fallback'):\n    pg('a', f'DELETE FROM {tables[0]}')\n",
+    "if_it_exists.py": """# airflow dag
+import os
+from scenario import scenario
+from steps import pg
+schema = "mart" if os.path.exists(f"{os.getenv('STAGE')}.json") else "trial"
+with scenario("if_it_exists"):
+    pg("a", f"DELETE FROM {schema}.old")
+""",
+    "for_each_file.py": """# airflow dag
+import os, pathlib
+from scenario import scenario
+dags = [scenario(path.stem) for path in pathlib.Path(os.getenv("STAGE")).glob("*.yaml")]
+""",
     "by_stage.py": """# airflow dag
 import os
 from scenario import scenario
@@ -182,8 +195,9 @@ def test_a_default_lets_a_file_load_but_names_nothing(scan):
     assert (tables(lineage), subjects(lineage)) == ((["raw.sales"], []), ["the Variable day"])
 
 
-def test_a_default_that_may_pick_other_names_leaves_none(scan):
-    lineage = scan["by_stage.a"]
+@pytest.mark.parametrize("dag", ["by_stage", "if_it_exists"])
+def test_a_default_or_a_path_that_may_pick_other_names_leaves_none(scan, dag):
+    lineage = scan[f"{dag}.a"]
     assert (tables(lineage), subjects(lineage)) == (([], []), ["the environment variable STAGE"])
 
 
@@ -294,6 +308,7 @@ def test_files_that_fail_are_reported(scan):
         file: found.get("line") for file, found in scan.failed.items() if file != "exits.py"
     } == {
         "asks_for_dags.py": None,
+        "for_each_file.py": None,
         "calls_out.py": 3,
         "opens_a_database.py": 3,
         "missing_import.py": 2,

@@ -31,8 +31,7 @@ _COLLECTIONS = (Mapping, set, frozenset)
 
 def is_authors(frame: FrameType) -> bool:
     """Whether this is a DAG's code, a template, or a library that builds DAGs."""
-    package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    return package not in _PLUMBING or frame.f_code.co_name in _ON_THE_AUTHORS_BEHALF
+    return _package(frame) not in _PLUMBING or frame.f_code.co_name in _ON_THE_AUTHORS_BEHALF
 
 
 def frames() -> Iterator[FrameType]:
@@ -41,6 +40,20 @@ def frames() -> Iterator[FrameType]:
     while frame is not None:
         yield frame
         frame = frame.f_back
+
+
+def calling_python() -> FrameType:
+    """Inside a hook of ours, the frame that called into Python's own library."""
+    outside = itertools.dropwhile(lambda frame: _package(frame) == "lineage_compat", frames())
+    for frame in outside:
+        is_a_wrapper = "(wrapper" in frame.f_code.co_filename
+        if _package(frame) not in sys.stdlib_module_names and not is_a_wrapper:
+            return frame
+    return sys._getframe()
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def unpacked_count(frame: FrameType) -> int:

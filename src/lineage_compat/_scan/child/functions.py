@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import functools
 import random
+import sys
 import time
 from collections.abc import Callable
 from datetime import date, datetime, timezone
+from pathlib import PurePath
 from typing import Any
 
+from lineage_compat._model.markers import has_marker
 from lineage_compat._safety import patching
 from lineage_compat._safety.frames import caller_frame
 from lineage_compat._scan.child import callers
@@ -17,12 +20,12 @@ from lineage_compat._scan.child.stand_ins import STATE_IT, patches
 from lineage_compat._scan.child.unknowns import (
     Unknown,
     made_from,
-    or_singleton,
+    as_used,
     origins_in,
     plain,
     some_number,
 )
-from lineage_compat._scan.child.ways import Origin
+from lineage_compat._scan.child.ways import Origin, current_way
 
 _RANDOM = Origin("a random value", "random", STATE_IT)
 _WORKER = Origin("the worker's name or user", "worker", STATE_IT)
@@ -51,7 +54,9 @@ _ENCODING = [
 ]
 _RANDOM_TEXTS = [*_of("uuid", "uuid1", "uuid4"), ("secrets", "token_hex")]
 _RANDOM_PICKS = _of("random", "random", "randint", "randrange", "choice", "choices", "sample")
-_OF_THE_WORKER = [("socket", "gethostname"), ("getpass", "getuser"), ("platform", "node")]
+_OF_THE_WORKER = [*_of("socket", "gethostname", "getfqdn"), ("getpass", "getuser"), ("platform", "node")]
+_LOOKING_FOR_FILES = [*_of("genericpath", "exists", "isfile", "isdir"), ("pathlib", "Path.stat")]
+_FILE_EVENTS = frozenset(["open", "os.listdir", "os.scandir", "glob.glob", "pathlib.Path.glob"])
 
 
 def apply_patches(places: Places, now: datetime) -> None:
@@ -75,6 +80,7 @@ def apply_patches(places: Places, now: datetime) -> None:
             *patches(_RANDOM_PICKS, pick),
         ]
     )
+    _watch_paths(places)
     _stop_the_clock(places, now.timestamp())
 
 
@@ -96,9 +102,10 @@ def _parse_date(original: Any, _owner: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _take_apart(original: Any, _owner: Any, args: Any, kwargs: Any) -> Any:
-    """The text is the last argument. `re.sub` may be given an unknown to put in, which is fine."""
-    if args and isinstance(args[-1], Unknown) and callers.is_authors(caller_frame()):
-        return or_singleton(made_from(args[-1], original.__name__, args), caller_frame())
+    """The text comes after a pattern and a replacement, and before any flags."""
+    text = next((each for each in reversed(args) if isinstance(each, str)), None)
+    if isinstance(text, Unknown) and callers.is_authors(caller_frame()):
+        return as_used(made_from(text, original.__name__, args), caller_frame())
     return original(*args, **kwargs)
 
 
@@ -107,6 +114,24 @@ def _encode(original: Any, _owner: Any, args: Any, kwargs: Any) -> Any:
         for origin in origins_in(repr(args[-1])):
             return made_from(Unknown(origin), original.__name__, args)
     return original(*args, **kwargs)
+
+
+def _watch_paths(places: Places) -> None:
+    """No path with a marker in it exists, and the code may then go on without the file."""
+
+    def note(path: object) -> None:
+        if not isinstance(path, str | PurePath) or not has_marker(str(path)):
+            return
+        if places.wrote(callers.calling_python()):
+            for origin in origins_in(str(path)):
+                current_way().lose_sight(origin)
+
+    def look(original: Any, path: Any, args: Any, kwargs: Any) -> Any:
+        note(args[0] if args else path)
+        return original(*args, **kwargs)
+
+    patching.apply(patches(_LOOKING_FOR_FILES, look))
+    sys.addaudithook(lambda event, given: note(given[0]) if event in _FILE_EVENTS else None)
 
 
 def _stop_the_clock(places: Places, moment: float) -> None:

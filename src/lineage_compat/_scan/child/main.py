@@ -33,7 +33,7 @@ from lineage_compat._scan.child.knowledge import Knowledge
 from lineage_compat._scan.child.loading import Loading
 from lineage_compat._scan.child.places import Places
 from lineage_compat._scan.child.reading import Setting
-from lineage_compat._scan.child.stand_ins import A_SERVERS_ANSWER, StandIns
+from lineage_compat._scan.child.stand_ins import StandIns
 from lineage_compat._scan.child.tasks import PlannedTask
 from lineage_compat._scan.child.unknowns import labelled, plain
 from lineage_compat._scan.child.ways import Explored, Way, current_way
@@ -123,9 +123,10 @@ class Child:
         explored = self._loading.load(path, functools.partial(self._begin, file))
         if explored.tries[0].error is not None:
             self._failed.append(self._loading.failure(path, explored.tries[0]))
-        elif A_SERVERS_ANSWER in explored.deciding and not self._has_tasks(explored):
-            error = "it asked a server, and made no task without the answer"
-            self._failed.append(FailedFile(file=file, error=error, fix=A_SERVERS_ANSWER.fix))
+        elif explored.is_blind and not self._has_tasks(explored):
+            cause = explored.deciding[-1]
+            error = f"it made no task without {cause.description}"
+            self._failed.append(FailedFile(file=file, error=error, fix=cause.fix))
         versions: dict[str, list[tuple[Any, Way]]] = {}
         for tried in explored.tries:
             for dag in tried.result:

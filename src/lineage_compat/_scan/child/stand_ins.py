@@ -18,7 +18,7 @@ from lineage_compat._safety import patching
 from lineage_compat._safety.frames import caller_frame
 from lineage_compat._scan.child import callers
 from lineage_compat._scan.child.places import Places
-from lineage_compat._scan.child.unknowns import Unknown, labelled, or_singleton, plain
+from lineage_compat._scan.child.unknowns import Unknown, labelled, as_used, plain
 from lineage_compat._scan.child.ways import Origin, current_way
 from lineage_compat._scan.request import Request
 
@@ -26,7 +26,7 @@ NO_DEFAULT: Any = object()
 ALL_ARGUMENTS = "lineage_compat_all_arguments"
 """In a row of `expand_kwargs`, the key of what stands for the whole row."""
 STATE_IT = "Write the name out, or declare the task's inlets and outlets."
-A_SERVERS_ANSWER = Origin(
+_A_SERVERS_ANSWER = Origin(
     "the answer of a server that the DAG's code asks",
     "answer",
     "Ask the server in a task, or keep its answer in a file or a Variable.",
@@ -39,7 +39,8 @@ _DRIVERS = [
 ]
 _LOOKING_UP = ("os", "collections.abc", "_collections_abc")
 _SOCKET_EVENTS = frozenset(
-    f"socket.{name}" for name in ("connect", "sendto", "sendmsg", "getaddrinfo", "gethostbyname")
+    f"socket.{name}"
+    for name in ("connect", "sendto", "sendmsg", "getaddrinfo", "gethostbyname", "gethostbyaddr")
 )
 
 
@@ -158,7 +159,7 @@ class StandIns:
     def _refuse(self, *_: object) -> None:
         # The code may catch the error, and go on with a fallback.
         if self._is_for_the_project():
-            current_way().lose_sight(A_SERVERS_ANSWER)
+            current_way().lose_sight(_A_SERVERS_ANSWER)
         raise ConnectionRefusedError("a scan connects to nothing")
 
     def _is_for_the_project(self) -> bool:
@@ -182,7 +183,7 @@ def _unknown_or(default: Any, origin: Origin) -> Any:
     caller = next(filter(callers.is_authors, callers.frames()), None)
     if caller is None:
         return Unknown(origin)
-    return or_singleton(Unknown(origin), caller, may_be_none=default is None)
+    return as_used(Unknown(origin), caller, may_be_none=default is None)
 
 
 def _get_setting(places: Places, original: Any, settings: Any, args: Any, kwargs: Any) -> Any:

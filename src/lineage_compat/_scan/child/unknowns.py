@@ -15,7 +15,7 @@ from typing import Any
 from lineage_compat._model.markers import MARKER, marker_of
 from lineage_compat._safety.frames import is_users_file
 from lineage_compat._scan.child import callers
-from lineage_compat._scan.child.ways import Origin, current_way
+from lineage_compat._scan.child.ways import IS_A_NUMBER, Origin, current_way
 from lineage_compat._scan.given import A_SECRET, WITHHELD
 
 _SECRET = Origin(A_SECRET, "secret", "Keep it out of names, or give the value another name.")
@@ -76,12 +76,16 @@ def _as_number(value: Unknown, frame: FrameType | None) -> int:
     return current_way().choose(_origin(value), (plain(value), numbers), numbers)
 
 
-def or_singleton(value: Unknown, frame: FrameType, *, may_be_none: bool = True) -> Any:
-    """Where the code tests it with `is`, it is also tried as `None`, `True` or `False`."""
+def as_used(value: Unknown, frame: FrameType, *, may_be_none: bool = True) -> Any:
+    """For the code that asked. If that tests it with `is`, also `None`, `True` or `False`."""
+    way = current_way()
+    if (plain(value), IS_A_NUMBER) in way.answers:
+        return _as_number(value, frame)
+    way.last_text = plain(value)
     tested = [each for each in callers.tested_with_is(frame) if may_be_none or each is not None]
     if not tested:
         return value
-    answer = current_way().choose(_origin(value), (plain(value), "is"), ("itself", *tested))
+    answer = way.choose(_origin(value), (plain(value), "is"), ("itself", *tested))
     return value if answer == "itself" else answer
 
 
@@ -163,7 +167,7 @@ class Unknown(str):
             # `{**defaults, **value}`: any of the defaults may have been replaced.
             current_way().lose_sight(_origin(self))
         if name == "get":
-            return lambda key, *_default, **_named: or_singleton(self[plain(str(key))], frame)
+            return lambda key, *_default, **_named: as_used(_part(self, f".{plain(str(key))}"), frame)
         return _part(self, f".{name}")
 
     def __call__(self, *arguments: Any, **named: Any) -> Unknown:
@@ -174,7 +178,7 @@ class Unknown(str):
 
     def __getitem__(self, key: Any) -> Any:
         if frame := _author():
-            return or_singleton(_part(self, f".{plain(str(key))}"), frame, may_be_none=False)
+            return as_used(_part(self, f".{plain(str(key))}"), frame, may_be_none=False)
         if isinstance(key, str):
             return _part(self, f".{plain(str(key))}")
         return super().__getitem__(key)

@@ -13,7 +13,10 @@ import attrs
 _T = TypeVar("_T")
 
 MOST_WAYS = 16
+IS_A_NUMBER = "is a number"
 _MOST_ASSUMED = 3
+_MOST_TAKEN_FOR_NUMBERS = 16
+_NEEDS_A_NUMBER = re.compile(r"TypeError: unsupported type for timedelta \w+ component: Unknown")
 # A worker may have the module, the file or the server, and a real value in the place of ours.
 _ONLY_IN_A_SCAN = re.compile(
     r"ImportError|ModuleNotFoundError|FileNotFoundError|TemplateNotFound|a scan connects"
@@ -44,6 +47,8 @@ class Way:
     asked: dict[Origin, None] = attrs.field(factory=dict)
     deciding: dict[Origin, None] = attrs.field(factory=dict)
     defaults: dict[Origin, Any] = attrs.field(factory=dict)
+    last_text: str | None = None
+    """The marker that the code was given last."""
     is_blind: bool = False
     """Whether the code chose among values that we could not list."""
 
@@ -99,7 +104,19 @@ def explore(attempt: Callable[[], tuple[_T, str | None]], start: Way | None = No
     """`attempt` gives its result and its error. No run takes a way that the code itself ends."""
     start = start or Way()
     assumed = dict(start.assumed)
-    first = explored = _explore(attempt, start.answers, assumed)
+    answers = dict(start.answers)
+
+    def with_numbers() -> Explored[_T]:
+        """`timedelta` takes no text, so the value that it refused is given as a number."""
+        for _ in range(_MOST_TAKEN_FOR_NUMBERS):
+            explored = _explore(attempt, answers, assumed)
+            tried = explored.tries[0]
+            if not tried.way.last_text or not _NEEDS_A_NUMBER.match(_last_line(tried.error)):
+                break
+            answers[tried.way.last_text, IS_A_NUMBER] = True
+        return explored
+
+    first = explored = with_numbers()
     for _ in range(_MOST_ASSUMED):
         failure = explored.tries[0]
         left = [origin for origin in failure.way.defaults if origin not in assumed]
@@ -109,7 +126,7 @@ def explore(attempt: Callable[[], tuple[_T, str | None]], start: Way | None = No
         named = [origin for origin in left if f"<{origin.label}>" in failure.error]
         cause = (named or left)[-1]
         assumed[cause] = failure.way.defaults[cause]
-        explored = _explore(attempt, start.answers, assumed)
+        explored = with_numbers()
     return explored if explored.tries[0].error is None else first
 
 

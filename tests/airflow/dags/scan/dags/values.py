@@ -2,7 +2,7 @@
 
 import json
 import os
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from scenario import scenario
 from steps import BaseHook, Variable, pg, task
@@ -21,6 +21,7 @@ with scenario(
     "values",
     schedule=Variable.get("schedule"),
     start_date=DAY,
+    dagrun_timeout=timedelta(hours=SETTINGS["hours"], minutes=2 * SETTINGS.get("minutes", 5)),
     max_active_runs=Variable.get("runs"),
     default_args={"retries": int(Variable.get("retries", 3))},
     params={"given": "mart", "asked": None},
