@@ -128,6 +128,8 @@ def subjects(lineage):
         "earlier",
         "shifted",
         "days",
+        "filtered",
+        "run_after",
         "both_ways",
     ],
 )

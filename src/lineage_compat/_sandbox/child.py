@@ -25,7 +25,9 @@ def main(dag_ids: list[str] | None, logical_date: str | None, in_process: bool) 
         sys.exit(f"No DAG is called {min(missing)!r}. These are: {', '.join(sorted(bag.dags))}")
     date = datetime.fromisoformat(logical_date) if logical_date else None
     run = runner.run_in_process if in_process else runner.run
-    for dag_id in sorted(bag.dags) if dag_ids is None else dag_ids:
+    if dag_ids is None:
+        dag_ids = sorted(bag.dags)
+    for dag_id in dag_ids:
         run(bag.dags[dag_id], date)
 
 

@@ -27,7 +27,9 @@ def shell_options(words: list[Any]) -> dict[str, bool]:
     options = {}
     while words and words[0] not in ("-", "--") and str(words[0]).startswith(("-", "+")):
         word = words.pop(0)
-        for letter in "" if word.startswith("--") else word[1:]:
+        if word.startswith("--"):
+            continue
+        for letter in word[1:]:
             name = words.pop(0) if letter in "oO" and words else letter
             options[f"-{_OPTION_LETTERS.get(name, name)}"] = word.startswith("-")
     return options

@@ -304,7 +304,8 @@ class _Converter:
     def _branches(self, node: Node) -> list[Block]:
         parts: list[list[Node]] = []
         for child in node.children:
-            for piece in child.children if child.type.endswith("_clause") else [child]:
+            pieces = child.children if child.type.endswith("_clause") else [child]
+            for piece in pieces:
                 if piece.type in ("if", "then", "elif", "else"):
                     parts.append([])
                 else:

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
-from lineage_compat._integrations.activity import attempt_state
-from lineage_compat._model.lineage import Dataset, DatasetKind, Lineage
+from lineage_compat import Dataset, DatasetKind, Lineage
+from lineage_compat.integrations import attempt_state
 
 
 class _Wanted(list[Lineage]):

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from types import FrameType
 from typing import Any
 
-from lineage_compat._safety.frames import is_users_file
+from lineage_compat._safety.frames import is_users_file, stack
 from lineage_compat._safety.guard import caught
 
 # They check and store a value, whatever it is. A branch of theirs changes no lineage.
@@ -34,17 +34,9 @@ def is_authors(frame: FrameType) -> bool:
     return _package(frame) not in _PLUMBING or frame.f_code.co_name in _ON_THE_AUTHORS_BEHALF
 
 
-def frames() -> Iterator[FrameType]:
-    """From the innermost outwards."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
-
-
 def calling_python() -> FrameType:
     """Inside a hook of ours, the frame that called into Python's own library."""
-    outside = itertools.dropwhile(lambda frame: _package(frame) == "lineage_compat", frames())
+    outside = itertools.dropwhile(lambda frame: _package(frame) == "lineage_compat", stack())
     for frame in outside:
         is_a_wrapper = "(wrapper" in frame.f_code.co_filename
         if _package(frame) not in sys.stdlib_module_names and not is_a_wrapper:
@@ -106,7 +98,7 @@ def _comparisons_of(frame: FrameType) -> Iterator[tuple[ast.Compare, ast.expr]]:
     assigned = re.match(r"\s*[\w.]*?(\w+)\s*(?::[^=]*)?=[^=]", line_of(frame))
     sources = {own}
     if assigned:
-        sources.update(_source(f) for f in frames() if is_users_file(f.f_code.co_filename))
+        sources.update(_source(f) for f in stack() if is_users_file(f.f_code.co_filename))
     for source in sorted(sources):
         index = _comparisons(source)
         yield from index.get(frame.f_lineno, ()) if source == own else ()

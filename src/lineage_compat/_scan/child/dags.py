@@ -34,7 +34,7 @@ RUN_ID = "planned"
 
 # Another year, month, day, weekday and hour.
 _LATER = timedelta(days=402, hours=1)
-_DATE_WORDS = ("ds", "ts", "date", "interval")
+_DATE_WORDS = ("ds", "ts", "date", "interval", "run_after")
 
 Begin = Callable[..., str | None]
 """Tells the parent of the next step. Gives the reason if that step ended an earlier child."""

@@ -13,14 +13,14 @@ from typing import Any
 
 from lineage_compat._model.markers import has_marker
 from lineage_compat._safety import patching
-from lineage_compat._safety.frames import caller_frame
+from lineage_compat._safety.frames import caller_frame, stack
 from lineage_compat._scan.child import callers
 from lineage_compat._scan.child.places import Places
 from lineage_compat._scan.child.stand_ins import STATE_IT, patches
 from lineage_compat._scan.child.unknowns import (
     Unknown,
-    made_from,
     as_used,
+    made_from,
     origins_in,
     plain,
     some_number,
@@ -54,7 +54,11 @@ _ENCODING = [
 ]
 _RANDOM_TEXTS = [*_of("uuid", "uuid1", "uuid4"), ("secrets", "token_hex")]
 _RANDOM_PICKS = _of("random", "random", "randint", "randrange", "choice", "choices", "sample")
-_OF_THE_WORKER = [*_of("socket", "gethostname", "getfqdn"), ("getpass", "getuser"), ("platform", "node")]
+_OF_THE_WORKER = [
+    *_of("socket", "gethostname", "getfqdn"),
+    ("getpass", "getuser"),
+    ("platform", "node"),
+]
 _LOOKING_FOR_FILES = [*_of("genericpath", "exists", "isfile", "isdir"), ("pathlib", "Path.stat")]
 _FILE_EVENTS = frozenset(["open", "os.listdir", "os.scandir", "glob.glob", "pathlib.Path.glob"])
 
@@ -142,7 +146,7 @@ def _stop_the_clock(places: Places, moment: float) -> None:
 
         def read(cls: type, *args: Any, **kwargs: Any) -> Any:
             # Most ask through pendulum or Airflow.
-            asking = next(filter(callers.is_authors, callers.frames()), None)
+            asking = next(filter(callers.is_authors, stack()), None)
             if asking is not None and places.wrote(asking):
                 return stopped(cls, *args, **kwargs)
             return original(cls, *args, **kwargs)

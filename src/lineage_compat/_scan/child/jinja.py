@@ -14,6 +14,7 @@ _ARITHMETIC = (
     *("__radd__", "__rsub__", "__rmul__", "__rtruediv__", "__rfloordiv__", "__rmod__"),
     *("__neg__", "__abs__", "__round__"),
 )
+_DATE_FILTERS = ("ds", "ds_nodash", "ts", "ts_nodash", "ts_nodash_with_tz")
 _TESTS_OF_TYPES = (
     *("true", "false", "boolean", "number", "integer", "float"),
     *("string", "mapping", "sequence", "iterable", "sameas"),
@@ -23,6 +24,8 @@ _TESTS_OF_TYPES = (
 def prepare(environment: Any) -> None:
     for name, kind in (("int", int), ("float", float), ("length", int), ("count", int)):
         environment.filters[name] = functools.partial(_filter, environment.filters[name], kind)
+    for name in environment.filters.keys() & _DATE_FILTERS:
+        environment.filters[name] = functools.partial(_format, environment.filters[name], name)
     for name, if_set in (("none", False), ("defined", True), ("undefined", False)):
         environment.tests[name] = functools.partial(_test_if_set, environment.tests[name], if_set)
     for name in _TESTS_OF_TYPES:
@@ -67,6 +70,10 @@ def _filter(original: Any, kind: type, value: Any, *arguments: Any, **named: Any
         return _number(kind(some_number(value)), made_from(value, original.__name__, ()))
     result = original(value, *arguments, **named)
     return _number(result, value.source) if type(value) in _CLASSES.values() else result
+
+
+def _format(original: Any, name: str, value: Any) -> Any:
+    return made_from(value, name, ()) if isinstance(value, Unknown) else original(value)
 
 
 def _test_if_set(original: Callable[[Any], bool], if_set: bool, value: Any) -> bool:

@@ -15,8 +15,8 @@ from lineage_compat._airflow.common.schedule import read_schedule
 from lineage_compat._masking.masker import Masker
 from lineage_compat._model.markers import has_marker
 from lineage_compat._safety import patching
+from lineage_compat._safety.frames import stack
 from lineage_compat._safety.guard import caught
-from lineage_compat._scan.child import callers
 from lineage_compat._scan.child.places import Places
 from lineage_compat._scan.child.stand_ins import patches
 from lineage_compat._scan.child.unknowns import Unknown, labelled, plain
@@ -92,7 +92,7 @@ class Loading:
 
     def _line(self) -> int | None:
         """The innermost in the DAG file, so that a helper's own line stands for no task."""
-        for frame in callers.frames():
+        for frame in stack():
             if frame.f_code.co_filename.startswith(self._path):
                 return frame.f_lineno
         return None

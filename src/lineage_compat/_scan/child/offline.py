@@ -88,7 +88,8 @@ class OfflineContext(ExtractionContext):
     def analyze(
         self, database: Database, sql: Any, target: Dataset | None = None, **arguments: Any
     ) -> Lineage:
-        filled = [with_values(plain(text)) for text in ([sql] if isinstance(sql, str) else sql)]
+        given = [sql] if isinstance(sql, str) else sql
+        filled = [with_values(plain(text)) for text in given]
         texts = [text for text, _ in filled]
         lineage = super().analyze(database, texts, target, **arguments)
         if target is not None and _may_skip_columns(lineage, target):
@@ -161,7 +162,9 @@ class _OfflineCatalog(Catalog):
         """Where the same task's last run found each bare name."""
         last_run = self._context.last_run
         schemas: dict[str | None, set[str | None]] = {}
-        for dataset in (*last_run.lineage.inputs, *last_run.lineage.outputs) if last_run else ():
+        if last_run is None:
+            return {}
+        for dataset in (*last_run.lineage.inputs, *last_run.lineage.outputs):
             if dataset.namespace == self.namespace:
                 schemas.setdefault(dataset.table, set()).add(dataset.schema)
         sure = [table for table in tables if len(schemas.get(table, ())) == 1]

@@ -15,10 +15,10 @@ import attrs
 from lineage_compat._airflow.common import planning
 from lineage_compat._config.connections import Connection, environment_connection
 from lineage_compat._safety import patching
-from lineage_compat._safety.frames import caller_frame
+from lineage_compat._safety.frames import caller_frame, stack
 from lineage_compat._scan.child import callers
 from lineage_compat._scan.child.places import Places
-from lineage_compat._scan.child.unknowns import Unknown, labelled, as_used, plain
+from lineage_compat._scan.child.unknowns import Unknown, as_used, labelled, plain
 from lineage_compat._scan.child.ways import Origin, current_way
 from lineage_compat._scan.request import Request
 
@@ -164,7 +164,7 @@ class StandIns:
 
     def _is_for_the_project(self) -> bool:
         """Not for a library that is being imported, as one that looks for a new release is."""
-        for frame in callers.frames():
+        for frame in stack():
             if self._places.wrote(frame):
                 return True
             if frame.f_code.co_name == "<module>":
@@ -180,7 +180,7 @@ def _unknown_or(default: Any, origin: Origin) -> Any:
         way.defaults[origin] = default
         if origin in way.assumed:
             return default
-    caller = next(filter(callers.is_authors, callers.frames()), None)
+    caller = next(filter(callers.is_authors, stack()), None)
     if caller is None:
         return Unknown(origin)
     return as_used(Unknown(origin), caller, may_be_none=default is None)

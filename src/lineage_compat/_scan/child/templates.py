@@ -151,6 +151,7 @@ class Renderer:
         dates = _dates(run)
         conf = Unknown(CONF)
         of_run = {name: dates[name] for name in _RUN_DATES}
+        of_run["run_after"] = dates["data_interval_end"]
         dag_run = self._noting("dag_run", conf=conf, dag_id=run.dag_id, **of_run)
         task_instance = self._noting(
             "ti",
@@ -291,8 +292,9 @@ def with_plugins_unseen(macros: Any, deciding: Sequence[Origin]) -> Any:
     def read(name: str) -> Any:
         value = getattr(macros, name)
         is_a_plugins = "macros." in getattr(value, "__name__", "")
-        for origin in deciding if is_a_plugins else ():
-            current_way().lose_sight(origin)
+        if is_a_plugins:
+            for origin in deciding:
+                current_way().lose_sight(origin)
         return value
 
     return _Accessor(read) if deciding else macros

@@ -167,7 +167,9 @@ class Unknown(str):
             # `{**defaults, **value}`: any of the defaults may have been replaced.
             current_way().lose_sight(_origin(self))
         if name == "get":
-            return lambda key, *_default, **_named: as_used(_part(self, f".{plain(str(key))}"), frame)
+            return lambda key, *_default, **_named: as_used(
+                _part(self, f".{plain(str(key))}"), frame
+            )
         return _part(self, f".{name}")
 
     def __call__(self, *arguments: Any, **named: Any) -> Unknown:

@@ -39,6 +39,8 @@ with scenario(
     pg("earlier", COPY + " WHERE day > '{{ prev_start_date_success.isoformat() }}'")
     pg("shifted", COPY + " WHERE day = '{{ macros.ds_add(dag_run.conf.get('day', ds), -1) }}'")
     pg("days", COPY + " WHERE day < '{{ macros.ds_add(ds, -(var.value.kept | int)) }}'")
+    pg("filtered", COPY + " WHERE day > '{{ prev_start_date_success | ds }}'")
+    pg("run_after", COPY + " WHERE day > '{{ dag_run.run_after | ds }}'")
     pg("both_ways", COPY + "{% if var.value.strict == 'yes' %} LIMIT 1{% endif %}")
     pg("macros", "INSERT INTO {{ params.given }}.{{ suffixed('t') }} TABLE {{ 'a' | in_raw }}")
     pg("plugin", "DELETE FROM {{ macros.ours.audit_table() }}")
