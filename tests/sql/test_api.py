@@ -93,6 +93,12 @@ def test_schemas_are_asked_for_only_when_they_would_give_edges(sql, lacking):
     assert names(analyze(sql, dialect="postgres").missing_schemas) == lacking
 
 
+def test_an_update_of_either_of_two_tables_is_not_complete():
+    sql = "UPDATE a JOIN b ON a.i = b.i SET x = 1"
+    assert not analyze(sql, dialect="mysql").complete
+    assert analyze(sql, dialect="mysql", schemas={"a": ["i"], "b": ["i", "x"]}).complete
+
+
 def test_a_column_has_the_spelling_of_its_schema():
     sql = 'INSERT INTO t (a) SELECT x FROM s; INSERT INTO t SELECT * FROM s WHERE "x" > 0'
     lineage = analyze(sql, dialect="snowflake", schemas={"s": ["x"], "t": ["a"]})

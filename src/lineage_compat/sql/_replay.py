@@ -267,6 +267,7 @@ class _Replay:
                 edges=edges,
                 queries=tuple(queries),
                 problems=[_with_views(found, views) for found in worth_reporting(self.problems)],
+                complete=not self.session.has_unplaced_write,
             ),
             tables={views.get(d, d): names[d] for d in _in_order(tables) if d in names},
             unplaced=tuple(sorted({unplaced[table] for table in tables if table in unplaced})),

@@ -155,6 +155,8 @@ class Session:
         """The columns that the SQL has so far shown tables without a schema to have."""
         self.used: set[Origin | UnknownSource] = set()
         """Every column that a statement selects, or decides its rows by."""
+        self.has_unplaced_write = False
+        """Whether it is not known which of some tables a statement wrote."""
         self.has_branched = False
         self.open_branches = 0
         self.changes = 0
@@ -204,6 +206,7 @@ class Session:
         if not datasets:
             self.note("unresolved_column", column)
             return
+        self.has_unplaced_write = True
         names = ", ".join(dataset.name for dataset in datasets)
         self.problems.append(problem("unknown_columns", names, line=self.line, datasets=datasets))
 
