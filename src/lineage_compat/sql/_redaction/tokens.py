@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from lineage_compat.sql._dialects import Dialect
 from lineage_compat.sql._redaction.keywords import KEYWORDS
-from lineage_compat.sql._syntax.quoting import quoted
+from lineage_compat.sql._syntax.quoting import CLOSERS, COMMENT_EDGE, quoted
 
 _TOKEN = re.compile(
     r"""(?P<string>(?:[nN]?[qQ]|[uU]&|[rRbB]{2}|[nNeExXbBrRgG]|_[a-zA-Z0-9]{1,12})?['"])
@@ -36,8 +36,6 @@ _QUOTED = {
 _TRIPLE_QUOTED = {
     quote: re.compile(rf"{quote * 3}(?:[^\\]|\\.)*?{quote * 3}", re.DOTALL) for quote in "'\""
 }
-_COMMENT_EDGE = re.compile(r"/\*|\*/")
-_CLOSERS = {"[": "]", "(": ")", "{": "}", "<": ">"}
 _WORD = re.compile(r"\w*")
 # Teradata and Db2 write a literal's type after it.
 _SUFFIXES = frozenset({"", "X", "XB", "XC", "XI"})
@@ -97,7 +95,7 @@ def read_string(opening: re.Match[str], reading: Reading, dialect: Dialect) -> Q
         return _until(sql, start, opening[0])
     if prefix.endswith("Q") and quote == "'":
         fence = sql[start : start + 1]
-        return _until(sql, start + 1, _CLOSERS.get(fence, fence) + quote)
+        return _until(sql, start + 1, CLOSERS.get(fence, fence) + quote)
     if reading.triple_quotes and sql.startswith(quote * 2, start):
         if (match := _TRIPLE_QUOTED[quote].match(sql, start - 1)) is None:
             raise Unclosed(start + 2)
@@ -124,7 +122,7 @@ def read_comment(opening: re.Match[str], reading: Reading) -> Quoted:
     if not reading.nested_comments:
         return _until(sql, start, "*/")
     depth = 1
-    for edge in _COMMENT_EDGE.finditer(sql, start):
+    for edge in COMMENT_EDGE.finditer(sql, start):
         depth += 1 if edge[0] == "/*" else -1
         if depth == 0:
             return Quoted(start, edge.start(), edge.end())

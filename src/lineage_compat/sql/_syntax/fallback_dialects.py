@@ -8,13 +8,13 @@ from sqlglot import Parser, Token, TokenType
 
 from lineage_compat.sql._syntax.tokenizer import grammar_named
 
-_GRAMMARS = ("snowflake", "tsql", "mysql", "postgres", "oracle", "bigquery")
+GRAMMARS = ("snowflake", "tsql", "mysql", "postgres", "oracle", "bigquery")
 _LITERAL = (TokenType.STRING, TokenType.IDENTIFIER, TokenType.NUMBER)
 
 
 def attempts(tokens: list[Token]) -> Iterator[tuple[Parser, list[Token]]]:
     """Each vendor's parser, with the tokens as its keywords would have them."""
-    for name in _GRAMMARS:
+    for name in GRAMMARS:
         grammar = grammar_named(name)
         keywords = grammar.tokenizer_class.KEYWORDS
         yield grammar.parser(), [_retyped(token, keywords) for token in tokens]

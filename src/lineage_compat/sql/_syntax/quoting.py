@@ -7,6 +7,9 @@ import re
 
 from lineage_compat.sql._dialects import Dialect
 
+COMMENT_EDGE = re.compile(r"/\*|\*/")
+CLOSERS = {"[": "]", "(": ")", "{": "}", "<": ">"}
+
 _BIND = r"%s\b|%\([\w.-]+\)s"
 _NUMBER = r"\d[\w.]*(?![\w.])"
 _CONSTANT = r"(?:NULL|TRUE|FALSE|DEFAULT|SYSDATE|CURRENT_[A-Z]+)\b"

@@ -26,12 +26,10 @@ _TOO_LONG = f"longer than {_limits.STATEMENT_CHARACTERS:,} characters in one sta
 _LONGEST_ROW = 5_000
 # Each costs a search to the end of the script.
 _MOST_UNCLOSED_QUOTES = 10
-_COMMENT_EDGE = re.compile(r"/\*|\*/")
 # MySQL runs what is in these, unless the version is one that no server has.
 _CODE_COMMENT = re.compile(r"M?!(?!9{5})(?P<version>\d{5,6})?")
 _BACKSLASHED = re.compile(r"\\(.)", re.DOTALL)
 _CONTROL_CHARACTERS = {"n": "\n", "t": "\t", "r": "\r"}
-_CLOSERS = {"[": "]", "(": ")", "{": "}", "<": ">"}
 _PLAIN_INSERT = re.compile(r"\s*(?:INSERT|REPLACE)\s", re.IGNORECASE)
 _HOLDS_STATEMENTS = re.compile(r"\s*(CREATE|REPLACE)( OR REPLACE)? (MACRO|RULE)\s", re.IGNORECASE)
 # Athena hands these to Hive, whose strings have backslash escapes.
@@ -239,7 +237,7 @@ class Scanner:
             end = self.sql.find("*/", self.at)
             return None if end < 0 else end + 2
         depth = 1
-        for edge in _COMMENT_EDGE.finditer(self.sql, self.at):
+        for edge in quoting.COMMENT_EDGE.finditer(self.sql, self.at):
             depth += 1 if edge[0] == "/*" else -1
             if depth == 0:
                 return edge.end()
@@ -279,7 +277,7 @@ class Scanner:
         self._string_until(match[0], match)
 
     def _on_fenced(self, match: re.Match[str]) -> None:
-        self._string_until(_CLOSERS.get(match["fence"], match["fence"]) + "'", match)
+        self._string_until(quoting.CLOSERS.get(match["fence"], match["fence"]) + "'", match)
 
     def _string_until(self, closer: str, match: re.Match[str]) -> None:
         end = self.sql.find(closer, self.at)
