@@ -15,13 +15,15 @@ NAMESPACE = "postgres://db:5432"
 
 def task(name, sql=None, after="", *, dialect="postgres", outlet=None, schemas=None, **fields):
     """Without SQL, a Python task that is not seen into."""
+    host = fields.pop("host", "db:5432")
     plan = Plan(file=f"{name.partition('.')[0]}.py", line=7, **fields.pop("planned", {}))
     fields = {"plan": plan, "operator": "SQLExecuteQueryOperator", "time": day(1), **fields}
+    fields.setdefault("schedule", "0 0 * * *")
     event = task_event(name, upstream_task_ids=tuple(after.split()), unknown=not sql, **fields)
     if not sql:
         return event
-    platform = "mssql" if dialect == "tsql" else dialect
-    lineage = analyze(sql, dialect=dialect, namespace=f"{platform}://db:5432", schemas=schemas)
+    platform = {"tsql": "mssql", "generic": "sql"}.get(dialect, dialect)
+    lineage = analyze(sql, dialect=dialect, namespace=f"{platform}://{host}", schemas=schemas)
     lineage = lineage.with_datasets(lambda d: attrs.evolve(d, found_by=("operator",)))
     if outlet:
         outlet = outlet if isinstance(outlet, Dataset) else Dataset(NAMESPACE, outlet, kind="table")
@@ -33,12 +35,17 @@ def task(name, sql=None, after="", *, dialect="postgres", outlet=None, schemas=N
 def with_outlines(tasks):
     starts = []
     for dag_id in sorted({event.task.dag_id for event in tasks}):
+        own = {event.task.task_id: event.task for event in tasks if event.task.dag_id == dag_id}
         outlines = [
             TaskOutline(
-                task_id=t.task_id, operator=t.operator, upstream_task_ids=t.upstream_task_ids
+                task_id=t.task_id,
+                operator=t.operator,
+                operator_module=t.operator_module,
+                upstream_task_ids=t.upstream_task_ids,
+                waits_for=t.waits_for,
+                triggers=t.triggers,
             )
-            for t in (event.task for event in tasks)
-            if t.dag_id == dag_id
+            for t in own.values()
         ]
         starts.append(dag_event(dag_id, "started", tasks=tuple(outlines), time=day(1)))
     return [*starts, *(event for event in tasks if event.task.operator != "EmptyOperator")]

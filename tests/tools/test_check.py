@@ -1,160 +1,13 @@
-"""Each fault, and beside it the sound pipelines that look like it."""
+"""`check`, on stores that are made without Airflow."""
 
 import pytest
+from check_cases import FAULTS, MAKE, READ, SOUND, USE, make, read
 from check_support import scanned, task
 from tools_support import day, store
 
 from lineage_compat import Dataset, Problem
 from lineage_compat._store.scans import FailedFile
 from lineage_compat.testing import task_event
-
-MAKE = "CREATE TABLE t AS SELECT id FROM s"
-READ = "INSERT INTO r (x) SELECT sum(tax) FROM t"
-ADD = "INSERT INTO t (id) SELECT id FROM s"
-USE = "INSERT INTO r (x) SELECT id FROM t"
-REFILL = f"TRUNCATE t; {ADD}"
-KNOWN = {"t": ["id"], "u": ["id", "rate"]}
-make, read = task("a.make", MAKE), task("b.read", READ, schemas=KNOWN)
-write, use = task("a.write", MAKE), task("a.use", USE)
-
-
-def reading(sql, **fields):
-    return [make, task("b.read", sql, schemas=KNOWN, **fields)]
-
-
-def templated(version="2.11.0", hours=24, **planned):
-    dates = {"data_interval_start": day(1), "data_interval_end": day(1 + hours // 24)}
-    return [task("a.t", USE, planned=planned, airflow_version=version, schedule="@daily", **dates)]
-
-
-def dated(kind, *keys):
-    return templated(schedule_kind=kind, template_keys=keys, dated_datasets=(Dataset("n", "r"),))
-
-
-def branch(operator):
-    return task("a.pick", operator=operator)
-
-
-FAULTS = {
-    "missing_column": [
-        [make, read],
-        reading("SELECT tax FROM t"),
-        reading("SELECT tax AS tax FROM t"),
-        reading("SELECT id FROM t WHERE t.tax > 0"),
-        reading("WITH c AS (SELECT tax FROM t) SELECT * FROM c"),
-        reading('SELECT "ID" FROM t'),
-        reading("UPDATE t SET id = 1 WHERE tax > 0"),
-        [task("a.u", "CREATE TABLE u (id int)"), *reading("SELECT t.tax FROM t, u")],
-        [task("a.make", "DROP TABLE IF EXISTS t; CREATE TABLE IF NOT EXISTS t (id int)"), read],
-        [task("a.make", "CREATE OR REPLACE VIEW t AS SELECT id FROM s"), read],
-        [task("a.make", "SELECT id INTO t FROM s"), read],
-        [task("a.make", f"{MAKE}; CREATE INDEX i ON t (id); ANALYZE t"), read],
-        [make, task("a.fill", ADD, "make"), read],
-    ],
-    "missing_join_column": [
-        [task("a.u", "CREATE TABLE u (id int)"), *reading("SELECT tax FROM t JOIN u USING (id)")]
-    ],
-    "dropped_table": [[task("a.drop", "DROP TABLE t"), task("a.use", USE, "drop")]],
-    "unordered_read": [
-        [write, use],
-        [task("a.write", ADD), use],
-        [task("a.write", ADD), task("a.use", f"{USE} WHERE id > 0")],
-        [task("a.write", REFILL), task("a.use", f"{USE} WHERE day = '2025-02-28'")],
-        [task("a.s", operator="S3KeySensor"), task("a.write", MAKE, "s"), task("a.use", USE, "s")],
-    ],
-    "unordered_overwrite": [
-        [task("a.one", REFILL), task("a.two", f"DELETE FROM t; {ADD}")],
-        [task("a.one", MAKE), task("a.two", MAKE)],
-    ],
-    "unwritten_outlet": [[task("a.t", ADD, outlet="other")]],
-    "airflow3_removed_key": [templated(template_keys=("ds", "yesterday_ds"))],
-    "airflow3_empty_interval": [
-        templated(schedule_kind="cron", spans_data_interval=True),
-        templated("3.1.0", 0, schedule_kind="duration", spans_data_interval=True),
-    ],
-    "airflow3_no_logical_date": [dated("assets", "ds_nodash")],
-}
-SOUND = {
-    "outside Airflow": [read],
-    "only appended to": [task("a.add", ADD), read],
-    "if not exists": [task("a.make", "CREATE TABLE IF NOT EXISTS t (id int)"), read],
-    "altered": [make, task("c.alter", "ALTER TABLE t ADD COLUMN tax int"), read],
-    "altered at once": [task("a.make", f"{MAKE}; ALTER TABLE t ADD COLUMN tax int"), read],
-    "altered in a block": [
-        *(make, read),
-        task("c.alter", "DO $$ BEGIN EXECUTE 'ALTER TABLE t ADD ' || f(); END $$"),
-    ],
-    "another creator": [make, task("c.make", "CREATE TABLE t AS SELECT tax FROM s"), read],
-    "a creator's star": [make, task("c.make", "CREATE TABLE t AS SELECT * FROM s"), read],
-    "a Python writer": [make, task("c.py", outputs="t", namespace="postgres://db:5432"), read],
-    "Python between": [make, task("a.py", None, "make"), task("a.read", READ, "py")],
-    "inherits": [task("a.make", "CREATE TABLE t (id int) INHERITS (p)"), read],
-    "folded case": reading("SELECT ID FROM T"),
-    "ignored case": [
-        task("a.m", MAKE, dialect="mysql"),
-        task("b.r", "SELECT ID FROM t", dialect="mysql"),
-    ],
-    "another table's": reading("SELECT rate FROM t JOIN u USING (id)"),
-    "an unknown table's": reading("SELECT tax FROM t JOIN v USING (id)"),
-    "an outer table's": reading("SELECT 1 FROM v WHERE EXISTS (SELECT 1 FROM t WHERE id = tax)"),
-    "an alias": reading("SELECT id + 1 AS k, count(*) FROM t GROUP BY k ORDER BY k"),
-    "a whole row": reading("SELECT row_to_json(x), ctid, x.xmin, current_user FROM t x"),
-    "a CTE of that name": reading("WITH t AS (SELECT tax FROM v) SELECT tax FROM t"),
-    "a function's column": reading("SELECT n FROM t, generate_series(1, 3) n"),
-    "made again": [task("a.d", "DROP TABLE t"), task("a.m", MAKE, "d"), task("a.use", USE, "m")],
-    "made by Python": [
-        task("a.d", "DROP TABLE t"),
-        task("a.py", None, "d"),
-        task("a.u", USE, "py"),
-    ],
-    "teardown": [write, task("a.use", USE, "write"), task("a.drop", "DROP TABLE t", "use")],
-    "through others": [
-        write,
-        task("a.e", None, "write", operator="EmptyOperator"),
-        task("a.use", USE, "e"),
-    ],
-    "reads first": [use, task("a.write", MAKE, "use")],
-    "two DAGs": [write, task("b.use", USE), task("c.write", MAKE)],
-    "watermark": [task("a.w", ADD), task("a.x", f"{ADD} WHERE id > (SELECT max(id) FROM t)")],
-    "loop": [task("a.w", "INSERT INTO t (id) SELECT x FROM r"), use],
-    "yesterday": [
-        task("a.w", f"{ADD} WHERE d = '2025-03-01'"),
-        task("a.u", f"{USE} WHERE d = '2025-02-28'"),
-    ],
-    "history": [
-        task("a.w", f"{ADD} WHERE d = '2025-03-01'"),
-        task("a.u", f"{USE} WHERE d < '2025-03-01'"),
-    ],
-    "last week": [task("a.w", ADD), task("a.u", f"{USE} WHERE d < now() - interval '7 days'")],
-    "own chain": [task("a.eu", ADD), task("a.us", ADD), task("a.use", USE, "eu")],
-    "sensor": [
-        write,
-        task("a.wait", "SELECT 1 FROM t", operator="SqlSensor"),
-        task("a.use", USE, "wait"),
-    ],
-    "branches": [
-        branch("BranchPythonOperator"),
-        task("a.x", MAKE, "pick"),
-        task("a.y", MAKE, "pick"),
-    ],
-    "on failure": [task("a.x", MAKE), task("a.y", MAKE, settings={"trigger_rule": "one_failed"})],
-    "appends": [task("a.x", ADD), task("a.y", ADD)],
-    "slices": [task(f"a.t{n}", f"DELETE FROM t WHERE id = {n}; {ADD}") for n in (1, 2)],
-    "partitions": [
-        task(f"a.t{n}", f"INSERT OVERWRITE TABLE t PARTITION (p={n}) SELECT 1", dialect="hive")
-        for n in (1, 2)
-    ],
-    "written outlet": [task("a.t", ADD, outlet="t")],
-    "outlet in another case": [task("a.t", ADD, outlet="shop.public.T")],
-    "file outlet": [task("a.t", ADD, outlet=Dataset("s3://b", "done", kind="file"))],
-    "signal": [task("a.t", "SELECT 1", outlet="t")],
-    "procedure": [task("a.t", f"{ADD}; CALL p()", outlet="other")],
-    "announced": [write, task("a.log", "INSERT INTO log VALUES (1)", "write", outlet="t")],
-    "timetable": templated(schedule_kind="timetable", spans_data_interval=True),
-    "intervals kept": templated("3.1.0", schedule_kind="cron", spans_data_interval=True),
-    "scheduled name": dated("cron", "ds"),
-    "falls back": dated("assets", "logical_date", "dag_run.run_after"),
-}
 
 
 def codes(answer):
@@ -197,6 +50,21 @@ def test_a_finding_is_explained_and_can_be_accepted_or_ignored(cli, home):
 def test_a_table_that_is_no_longer_made(cli, tmp_path, now, failed, expected):
     old = scanned(tmp_path / "old", make, task("b.use", USE))
     new = scanned(tmp_path / "new", *now, task("b.use", USE), failed=failed)
+    assert codes(cli("check", new, "--before", old, "--json")) == expected
+
+
+def test_a_table_that_was_loaded_once_is_still_there(cli, tmp_path):
+    old = scanned(tmp_path / "old", task("a.make", MAKE, schedule="@once"), task("b.use", USE))
+    new = scanned(tmp_path / "new", task("b.use", USE))
+    assert codes(cli("check", new, "--before", old, "--json")) == []
+
+
+@pytest.mark.parametrize(("was_there", "expected"), [(True, ["missing_column"]), (False, [])])
+def test_only_a_new_python_task_may_add_a_column_that_was_made(cli, tmp_path, was_there, expected):
+    python = task("a.notify", None, "make")
+    with_tax = task("a.make", MAKE.replace("id", "id, tax"))
+    old = scanned(tmp_path / "old", with_tax, read, *[python] * was_there)
+    new = scanned(tmp_path / "new", make, read, python)
     assert codes(cli("check", new, "--before", old, "--json")) == expected
 
 
@@ -301,7 +169,9 @@ def test_a_scan_of_which_no_file_loaded(cli, home):
         ),
     ],
 )
-def test_each_dialects_own_words_are_no_columns(cli, home, dialect, create, sound):
+@pytest.mark.parametrize("is_known", [True, False])
+def test_each_dialects_own_words_are_no_columns(cli, home, dialect, create, sound, is_known):
+    dialect = dialect if is_known else "generic"
     scripts = {"a.make": create, "b.sound": sound, "b.broken": "SELECT tax FROM t"}
     scanned(home, *(task(name, sql, dialect=dialect) for name, sql in scripts.items()))
     found = cli("check", "--json").json["findings"]
@@ -316,9 +186,11 @@ def test_a_later_look_up_shows_that_the_column_is_there(cli, home):
     assert codes(cli("check", "--json")) == []
 
 
-@pytest.mark.parametrize(("ends", "expected"), [(2, ["airflow3_empty_interval"]), (1, [])])
-def test_a_real_run_shows_an_empty_interval(cli, home, ends, expected):
-    sql = "SELECT 1 FROM t WHERE " + " AND ".join([f"d >= '{day(1)}'", f"d < '{day(1)}'"][:ends])
-    problems = [Problem(code="empty_data_interval", message="")]
-    store(home, task_event("a.t", sql=sql, problems=problems, data_interval_start=day(1)))
+@pytest.mark.parametrize(
+    ("subject", "expected"), [("both ends", ["airflow3_empty_interval"]), (None, [])]
+)
+def test_a_real_run_shows_an_empty_interval(cli, home, subject, expected):
+    sql = "SELECT 1 FROM t WHERE d >= '***' AND d < '***'"
+    problems = [Problem(code="empty_data_interval", message="", subject=subject)]
+    store(home, task_event("a.t", sql=sql, problems=problems))
     assert codes(cli("check", "--json")) == expected

@@ -33,7 +33,7 @@ EXAMPLES = """\
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "a scan, or a store of real runs (default: as the options say)"
     parser.add_argument("place", nargs="?", type=shared.place, metavar="DIRECTORY", help=text)
-    text = "an earlier scan or real runs, which show who used to write a table"
+    text = "an earlier scan or real runs, which show what used to be made"
     parser.add_argument("--before", type=shared.place, metavar="PLACE", help=text)
     add_finding_options(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from lineage_compat._cli.check import airflow3, missing, outlets, races
+from lineage_compat._cli.check import airflow3, columns, outlets, races, tables
 from lineage_compat._cli.check.findings import Finding
 from lineage_compat._cli.check.project import Project
 
 
 def faults(project: Project, before: Project | None = None) -> list[Finding]:
-    """`before` is an earlier state of the same DAGs, which shows who used to write a table."""
+    """`before` is an earlier state of the same DAGs, which shows what used to be made."""
     found = [
         *(
             Finding("failed_file", None, (f.file, f.error), f.file, f.line)
             for f in project.failed_files
         ),
-        *missing.missing_columns(project),
-        *missing.missing_tables(project, before),
-        *missing.dropped_tables(project),
+        *columns.missing_columns(project, before),
+        *tables.missing_tables(project, before),
+        *tables.dropped_tables(project),
         *races.races(project),
         *outlets.unwritten_outlets(project),
         *airflow3.not_ready(project),

@@ -39,6 +39,12 @@ WORDINGS = {
         "Write the table again, or read the one that replaces it.",
         1,
     ),
+    "missing_task": Wording(
+        "waits for or triggers {0}, which no longer exists",
+        "The DAGs had it before this change.",
+        "Use its new name, or remove this task.",
+        1,
+    ),
     "dropped_table": Wording(
         "reads {0} after it is dropped",
         "{1} drops it before this task starts, and nothing between them makes it again.",
@@ -56,6 +62,24 @@ WORDINGS = {
         "No chain of dependencies joins the two tasks, so the one that ends last wins.",
         "Put the two tasks in order, or give each its own table.",
         2,
+    ),
+    "unordered_drop": Wording(
+        "reads {0}, which {1} may drop or empty first",
+        "No chain of dependencies joins the two tasks, so either may run first.",
+        "Make {1} depend on this task.",
+        2,
+    ),
+    "unordered_mapped_overwrite": Wording(
+        "overwrites {0} in more than one of its instances",
+        "The instances of a mapped task run in no order, so the one that ends last wins.",
+        "Give each instance its own table, or empty the table in an earlier task.",
+        1,
+    ),
+    "unordered_mapped_read": Wording(
+        "reads {0} in one instance, and writes it in another",
+        "The instances of a mapped task run in no order, so either may run first.",
+        "Move the reading into a task that depends on this one.",
+        1,
     ),
     "unwritten_outlet": Wording(
         "declares the outlet {0}, which its SQL does not write",
@@ -76,10 +100,10 @@ WORDINGS = {
         0,
     ),
     "airflow3_no_logical_date": Wording(
-        "names {0} by a date that its runs don't have on Airflow 3",
-        "Its templates use {1}. Assets start the DAG, and such a run has no logical date.",
+        "needs a logical date, which its runs don't have on Airflow 3",
+        "It uses {1} in {0}. Assets start the DAG, and such a run has no logical date.",
         "Take the date from the asset's event, or from dag_run.run_after.",
-        1,
+        0,
     ),
     "failed_file": Wording(
         "{0} did not load, so its DAGs are not checked",

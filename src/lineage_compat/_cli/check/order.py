@@ -6,6 +6,7 @@ import graphlib
 from collections.abc import Sequence
 
 from lineage_compat._model.context import Task, TaskOutline
+from lineage_compat._model.events import TaskEvent
 
 _IF_OTHERS_DO_NOT_SUCCEED = ("one_failed", "all_failed", "all_skipped")
 
@@ -13,8 +14,9 @@ _IF_OTHERS_DO_NOT_SUCCEED = ("one_failed", "all_failed", "all_skipped")
 class Order:
     """A set of tasks is an integer with a bit for each, so that a long chain stays small."""
 
-    def __init__(self, outlines: Sequence[TaskOutline], tasks: Sequence[Task]) -> None:
-        known: dict[str, Task | TaskOutline] = {task.task_id: task for task in tasks}
+    def __init__(self, outlines: Sequence[TaskOutline], events: Sequence[TaskEvent]) -> None:
+        ran = {event.task.task_id: event for event in events}
+        known: dict[str, Task | TaskOutline] = {name: event.task for name, event in ran.items()}
         known |= {outline.task_id: outline for outline in outlines}
         upstream = {task_id: task.upstream_task_ids for task_id, task in known.items()}
         try:
@@ -25,38 +27,69 @@ class Order:
         self._bits = {task_id: 1 << place for place, task_id in enumerate(in_order)}
         self._above: dict[str, int] = {}
         """Each task with all that it waits for."""
+        self._watched: dict[int, int] = {}
+        """Each task whose trigger rule is not known, with the parents that could fail."""
+        self._waiting = self._gates = self._on_failure = self._unseen = 0
         branching = set()
-        self._waiting = self._gates = self._on_failure = 0
         for task_id in in_order:
             bit = self._above[task_id] = self._bits[task_id]
-            task = known.get(task_id)
+            task, event = known.get(task_id), ran.get(task_id)
             operator = (task and task.operator) or ""
+            # Its name need not say that it is a sensor or a branch.
+            is_authors_own = task is not None and _is_authors_own(task, event)
             # What a task waits for is not known if it left no event, and there is no outline.
-            if task is None or task.waits_for or task.triggers or "Sensor" in operator:
+            is_sensor = task is None or task.waits_for or task.triggers or "Sensor" in operator
+            if is_sensor or is_authors_own:
                 self._waiting |= bit
             if "ShortCircuit" in operator or "LatestOnly" in operator:
                 self._gates |= bit
-            if "Branch" in operator:
+            if "Branch" in operator or is_authors_own:
                 branching.add(task_id)
+            if event and not event.lineage.complete:
+                self._unseen |= bit
+            if (
+                event
+                and (event.task.settings or {}).get("trigger_rule") in _IF_OTHERS_DO_NOT_SUCCEED
+            ):
+                self._on_failure |= bit
             for parent in upstream.get(task_id, ()):
                 self._above[task_id] |= self._above[parent]
                 if parent in branching:
                     self._gates |= bit
-        for ran in tasks:
-            if (ran.settings or {}).get("trigger_rule") in _IF_OTHERS_DO_NOT_SUCCEED:
-                self._on_failure |= self._bits.get(ran.task_id, 0)
+                if event is None and parent in ran:
+                    self._watched[bit] = self._watched.get(bit, 0) | self._bits[parent]
 
     def is_before(self, first: str, second: str) -> bool:
         return first != second and bool(self._bits.get(first, 0) & self._above.get(second, 0))
 
+    def may_wait(self, task: str, since: str | None = None) -> bool:
+        """Whether a sensor or a trigger comes before it, and not before `since` too."""
+        return bool(self._only(task, since) & self._waiting)
+
     def may_race(self, one: str, other: str) -> bool:
-        """False if they are in order, if `one` may wait, or if a run may have only one."""
-        if one == other or not self._bits:
+        """False if they are in order, or if `one` may wait."""
+        if one == other or not self._bits or self.may_wait(one, other):
             return False
-        if self.is_before(one, other) or self.is_before(other, one):
-            return False
-        only_one = self._above[one] & ~self._above[other]
-        only_other = self._above[other] & ~self._above[one]
-        if only_one & self._waiting or (only_one | only_other) & self._on_failure:
-            return False
-        return not (only_one & self._gates and only_other & self._gates)
+        return not self.is_before(one, other) and not self.is_before(other, one)
+
+    def may_be_alternatives(self, one: str, other: str, *, by_skipping: bool) -> bool:
+        """Whether a run may have only one. With `by_skipping`, unseen code may decide that."""
+        only_one, only_other = self._only(one, other), self._only(other, one)
+        if (only_one | only_other) & self._on_failure:
+            return True
+        gates = self._gates | (self._unseen if by_skipping else 0)
+        if only_one & gates and only_other & gates:
+            return True
+        # An EmptyOperator leaves no event, and may have the rule `one_failed`.
+        shared = self._above[one] & self._above[other]
+        either = only_one | only_other
+        return any(bit & either and parents & shared for bit, parents in self._watched.items())
+
+    def _only(self, task: str, other: str | None) -> int:
+        return self._above.get(task, 0) & ~self._above.get(other or "", 0)
+
+
+def _is_authors_own(task: Task | TaskOutline, event: TaskEvent | None) -> bool:
+    if event and (event.lineage.queries or event.lineage.outputs):
+        return False
+    return not (task.operator_module or "airflow.").startswith("airflow.")

@@ -1,38 +1,24 @@
-"""What a task's SQL says beyond its lineage: how it writes a table, and which rows it reads."""
+"""A task's stored SQL, for what it says beyond the lineage."""
 
 from __future__ import annotations
 
-import enum
+import contextlib
 import functools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 import sqlglot
 from sqlglot import exp
 
-from lineage_compat._model.lineage import Dataset, Query
+from lineage_compat._cli.check.acts import Act, acts_of, keeps_columns, written_name
+from lineage_compat._model.lineage import Dataset, Lineage, Query
 from lineage_compat._store.impact.rules import read_by
-from lineage_compat.sql import analyze
+from lineage_compat.sql import inspect
+from lineage_compat.sql._dialects import find_dialect
+from lineage_compat.sql._syntax.fallback_dialects import GRAMMARS
 
-
-class Act(enum.Enum):
-    create = enum.auto()
-    create_if_absent = enum.auto()
-    drop = enum.auto()
-    empty = enum.auto()
-    add_rows = enum.auto()
-    change_some = enum.auto()
-    """Of some rows, or of one partition."""
-    unknown = enum.auto()
-    """An ALTER, and whatever else may do anything to the table."""
-
-
-_RELATIVE = (
-    *(exp.Interval, exp.CurrentDate, exp.CurrentTimestamp, exp.DateAdd, exp.DateSub, exp.Sub),
-    *(exp.Select, exp.Placeholder, exp.Parameter),
-)
-_DECIDING_ROWS = (exp.Where, exp.Join, exp.Group, exp.Having, exp.Qualify, exp.Limit, exp.Distinct)
-_KEEPING_COLUMNS = (exp.Select, exp.SetOperation, exp.Grant, exp.Comment, exp.Analyze)
+_RESULT = Dataset("", "result")
 
 
 class Script:
@@ -50,42 +36,86 @@ class Script:
             return None
         logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
         try:
-            parsed = [sqlglot.parse(query.text, read=query.dialect) for query in self._queries]
+            return [statement for query in self._queries for statement in _parsed(query)]
         except (sqlglot.errors.SqlglotError, ValueError, RecursionError):
             return None
-        return [statement for statements in parsed for statement in statements if statement]
+
+    def find_all(self, *kinds: type[exp.Expr]) -> list[exp.Expr]:
+        return [node for statement in self.statements or () for node in statement.find_all(*kinds)]
+
+    def mentions(self, dataset: Dataset) -> list[exp.Table]:
+        tables = (table for each in self.statements or () for table in each.find_all(exp.Table))
+        return [table for table in tables if self._named(written_name(table)) == dataset]
 
     def acts(self, dataset: Dataset) -> list[Act]:
-        """In order, for one of the task's outputs."""
-        name = dataset.name.rpartition(".")[2].lower()
+        """In order. Empty if the SQL is not understood, or if no statement acts on the table."""
         found: list[Act] = []
-        for statement in self.statements or ():
-            acts = list(_acts(statement))
-            for table, act in acts:
-                if self._named(".".join(part.name for part in table.parts)) == dataset:
-                    is_absent = act is Act.create_if_absent and found[-1:] == [Act.drop]
-                    found.append(Act.create if is_absent else act)
-            if not acts and not _keeps_columns(statement) and name in statement.sql().lower():
+        for statement, acts in self._acting:
+            for written, act in acts:
+                if not ends_with(dataset.name, written):
+                    continue
+                if self._named(written) != dataset:
+                    act = Act.unknown
+                elif act is Act.create_if_absent and found[-1:] == [Act.drop]:
+                    act = Act.create
+                found.append(act)
+            if not acts and is_named_in(dataset, statement.sql()):
                 found.append(Act.unknown)
-        return found or [Act.unknown]
+        return found
+
+    @functools.cached_property
+    def _acting(self) -> list[tuple[exp.Expr, list[tuple[str, Act]]]]:
+        """The statements that may change a table."""
+        found = []
+        for statement in self.statements or ():
+            acts = list(acts_of(statement, self._queries[0].dialect))
+            if acts or not keeps_columns(statement):
+                found.append((statement, acts))
+        return found
+
+    def added_columns(self) -> list[str]:
+        """As the database would store their names, of whichever table."""
+        fold = find_dialect(self._queries[0].dialect or "").columns
+        added = (node.this for node in self.find_all(exp.ColumnDef))
+        return [fold(name.name, bool(name.args.get("quoted"))) for name in added]
+
+    def may_run_again(self) -> bool:
+        """Whether it replaces what it creates."""
+        return any(create.args.get("replace") for create in self.find_all(exp.Create))
+
+    def truncates(self) -> bool:
+        return bool(self.find_all(exp.TruncateTable))
 
     def columns_read(self, dataset: Dataset, others: dict[Dataset, Sequence[str]]) -> set[str]:
-        """Read again without the table's schema, which hides a column that it lacks."""
-        if self.statements is None or self._queries[0].dialect is None:
+        """Read again without the table's schema.
+
+        With it, the engine takes a bare name that the table lacks for no column of that table. For
+        a query that succeeds, that is so.
+        """
+        if self.statements is None:
             return set()
-        texts, dialect = [query.text for query in self._queries], self._queries[0].dialect
-        try:
-            lineage = analyze(texts, dialect=dialect)
-        except ValueError:
+        texts, dialect = [query.text for query in self._queries], self._queries[0].dialect or ""
+        lineage = self._without_schemas
+        # A routine's body is stored without its header, so its parameters look like columns.
+        if lineage.missing_definitions and len(texts) > 1:
             return set()
-        named = {read.name: self._named(read.name) for read in read_by(lineage)}
+        named = {source.name: self._named(source.name) for source in read_by(lineage)}
         if schemas := {name: others[d] for name, d in named.items() if d in others}:
-            lineage = analyze(texts, dialect=dialect, schemas=schemas)
-        # The table of an UPDATE is no input, and only its edges show what is read.
-        ends = [edge.source for edge in lineage.edges if edge.source.dataset not in lineage.inputs]
-        ends += (read.column(name) for read in lineage.inputs for name in read.columns_read or ())
+            # Plain queries don't bear on each other, and a dbt project has hundreds.
+            if not self._acting:
+                texts = [text for text in texts if is_named_in(dataset, text)]
+            lineage = inspect(texts, dialect=dialect, target=_RESULT, schemas=schemas).lineage
+        ends = [d.column(name) for d in lineage.inputs for name in d.columns_read or ()]
+        # Only edges show what an UPDATE reads of its own table, or what comes through a `*`.
+        doubted = set(lineage.missing_schemas)
+        ends += (edge.source for edge in lineage.edges if edge.source.dataset not in doubted)
         own = (end for end in ends if named.get(end.dataset.name) == dataset)
         return {end.column for end in own if end.column}
+
+    @functools.cached_property
+    def _without_schemas(self) -> Lineage:
+        texts = [query.text for query in self._queries]
+        return inspect(texts, dialect=self._queries[0].dialect or "", target=_RESULT).lineage
 
     def aliases(self) -> set[str]:
         """In lower case. A bare one may stand for a whole row, or for another expression."""
@@ -95,66 +125,38 @@ class Script:
             for alias in statement.find_all(exp.Alias):
                 inner = {column.name.lower() for column in alias.find_all(exp.Column)}
                 found |= {alias.alias.lower()} - inner
+            # T-SQL writes `SELECT alias = value`, and a scan may not know the dialect.
+            for test in statement.find_all(exp.EQ):
+                if isinstance(test.parent, exp.Select):
+                    found.add(test.left.name.lower())
         return found
-
-    def may_pick_other_rows(self, writer: Script) -> bool:
-        """Whether it may read only rows that the writer's run does not add, as yesterday's."""
-        if self.statements is None:
-            return True
-        for statement in self.statements:
-            for clause in statement.find_all(exp.Where, exp.Join):
-                if clause.find(*_RELATIVE):
-                    return True
-                for literal in clause.find_all(exp.Literal):
-                    test = literal.find_ancestor(exp.Predicate)
-                    if not (literal.is_string or isinstance(test, exp.EQ | exp.In)):
-                        continue
-                    is_shared = literal.sql() in writer.text and "***" not in literal.name
-                    if not is_shared or isinstance(test, exp.LT):
-                        return True
-        return False
-
-    def wording(self, *, of_rows: bool = False) -> list[str]:
-        """Without layout and comments. `of_rows` keeps only the clauses that choose rows."""
-        if self.statements is None:
-            return [] if of_rows else self.text.split()
-        nodes: list[exp.Expr] = self.statements
-        if of_rows:
-            nodes = [node for statement in nodes for node in statement.find_all(*_DECIDING_ROWS)]
-        return [node.sql(comments=False, normalize=True) for node in nodes]
 
     def _named(self, name: str) -> Dataset | None:
         """The connection may have supplied the first parts of a dataset's name."""
-        found = [d for d in self._datasets if f".{d.name}".lower().endswith(f".{name}".lower())]
+        found = [dataset for dataset in self._datasets if ends_with(dataset.name, name)]
         return found[0] if len(found) == 1 else None
 
 
-def _keeps_columns(statement: exp.Expr) -> bool:
-    is_index = isinstance(statement, exp.Create | exp.Drop) and statement.kind == "INDEX"
-    return is_index or isinstance(statement, _KEEPING_COLUMNS)
+def last_name(dataset: Dataset) -> str:
+    return dataset.name.rpartition(".")[2].lower()
 
 
-def _acts(statement: exp.Expr) -> Iterator[tuple[exp.Table, Act]]:
-    targets, act = [statement.this], None
-    has_partition = statement.find(exp.Partition) is not None
-    if isinstance(statement, exp.Create) and statement.kind in ("TABLE", "VIEW"):
-        act = Act.create_if_absent if statement.args.get("exists") else Act.create
-    elif isinstance(statement, exp.Drop) and statement.kind in ("TABLE", "VIEW"):
-        targets, act = list(statement.find_all(exp.Table)), Act.drop
-    elif isinstance(statement, exp.TruncateTable):
-        targets, act = statement.expressions, Act.change_some if has_partition else Act.empty
-    elif isinstance(statement, exp.Delete):
-        is_of_all = not any(value for key, value in statement.args.items() if key != "this")
-        is_of_all = is_of_all and not statement.find(exp.Join, exp.Partition)
-        act = Act.empty if is_of_all else Act.change_some
-    elif isinstance(statement, exp.Update):
-        act = Act.change_some
-    elif isinstance(statement, exp.Insert | exp.Merge | exp.Copy):
-        # INSERT OVERWRITE counts here, as it may replace only the partitions that it has rows for.
-        act = Act.change_some if has_partition else Act.add_rows
-    elif isinstance(statement, exp.Select) and statement.args.get("into"):
-        targets, act = [statement.args["into"].this], Act.create
-    for target in targets:
-        table = target.this if isinstance(target, exp.Schema) else target
-        if act and isinstance(table, exp.Table):
-            yield table, act
+def is_named_in(table: Dataset, sql: str) -> bool:
+    name = last_name(table)
+    return name in sql.lower() and bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", sql))
+
+
+def ends_with(name: str, last_parts: str) -> bool:
+    return f".{name}".lower().endswith(f".{last_parts}".lower())
+
+
+def _parsed(query: Query) -> list[exp.Expr]:
+    dialect = find_dialect(query.dialect or "")
+    guesses = ("", *GRAMMARS) if dialect.fallback_grammars else ()
+    for grammar in guesses:
+        with contextlib.suppress(sqlglot.errors.SqlglotError):
+            statements = list(filter(None, sqlglot.parse(query.text, read=grammar)))
+            # A Command is a statement that the grammar gave up on.
+            if not any(isinstance(statement, exp.Command) for statement in statements):
+                return statements
+    return list(filter(None, sqlglot.parse(query.text, read=dialect.grammar)))

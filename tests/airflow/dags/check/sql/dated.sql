@@ -1,0 +1,1 @@
+SELECT '{{ execution_date }}' FROM raw.x
