@@ -57,7 +57,8 @@ def planned(file):
         fields = eval(f"dict({first[3:]})", {"TaskLink": TaskLink, "Dataset": Dataset})
     outputs = fields.pop("outputs", None)
     owners = (f"@{file.stem.partition('.')[0]}",)
-    event = task(file.stem, sql, owners=owners, planned={"sql_files": (file.name,)}, **fields)
+    plan = {"sql_files": (file.name,), "schedule_kind": fields.pop("schedule", None)}
+    event = task(file.stem, sql, owners=owners, planned=plan, **fields)
     if outputs:
         event = attrs.evolve(event, lineage=attrs.evolve(event.lineage, outputs=outputs))
     return event

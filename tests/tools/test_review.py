@@ -101,7 +101,7 @@ def test_a_renamed_task_affects_only_those_that_wait_for_it(cli):
     git("mv", DAGS / "sales.totals.sql", DAGS / "sales.build.sql")
     git("mv", DAGS / "old.broken.sql", DAGS / "older.broken.sql")
     answer = review(cli)
-    assert "missing_column" not in dict(breaks(answer))
+    assert breaks(answer) == [("missing_task", "wait"), ("missing_task", "start")]
     assert [c["kind"] for c in answer.json["changes"]] == ["renamed_task"] * 2
     assert [task["needs"] for task in answer.json["affected"]] == [["sales.totals"], ["old"]]
 
@@ -110,6 +110,15 @@ def test_a_removed_task(cli):
     (DAGS / "sales.totals.sql").unlink()
     answer = review(cli)
     assert (answer.status, affected(answer)) == (1, ALL)
+
+
+def test_a_removed_outlet_may_be_what_starts_a_dag(cli):
+    write("bi.refresh", '-- schedule="assets"\nSELECT 1')
+    write("sales.totals", f'-- outlet="totals"\n{TOTALS}')
+    commit()
+    assert review(cli).json["not_seen"]["asset_dags"] == []
+    write("sales.totals", TOTALS)
+    assert review(cli).json["not_seen"]["asset_dags"] == ["bi"]
 
 
 def test_a_file_that_stops_loading(cli):

@@ -24,7 +24,7 @@ class Affected:
     writes: set[str] = attrs.field(factory=set)
     """The datasets and columns through which the change comes to it, and goes on."""
     needs: set[str] = attrs.field(factory=set)
-    """The tasks, DAGs and assets that it waits for or triggers, and that the change removes."""
+    """The tasks and DAGs that it waits for or triggers, and that the change removes."""
     runs_after: TaskKey | None = None
     """For a task that is not seen whole, one that the change reaches and that runs before it."""
 
@@ -57,7 +57,7 @@ def affected_by(changes: Changes) -> list[Affected]:
                 if node and node.kind == DATASET:
                     column = project.graph.spelled(node)
                     names.add(f"{node.name}.{column}" if column else node.name)
-    for key, name in _left_waiting(old, new):
+    for key, name in missing_tasks(old, new):
         note(key, True).needs.add(name)
     reached = {change.task for change in changes.found if change.touched} | found.keys()
     for key, earlier in _unseen_after(new, reached).items():
@@ -89,26 +89,20 @@ def _steps_from(
                 waiting[is_sure and step.is_sure].append(step.far)
 
 
-def _left_waiting(old: Project, new: Project) -> Iterator[tuple[TaskKey, str]]:
-    """Sensors, triggers and DAGs that name a task, a DAG or an asset's writer that is gone."""
-    had, has = _names(old), _names(new)
-    unwritten = old.writers.keys() - new.writers.keys()
-    unread = set()
-    for key, task in old.tasks.items():
-        if any(failed.holds(task.file) for failed in new.failed_files):
-            unread.add(key.dag_id)
-            unwritten.difference_update(task.outputs)
+def missing_tasks(old: Project, new: Project) -> Iterator[tuple[TaskKey, str]]:
+    """Each sensor or trigger, with the task or DAG that it names and that is gone."""
+    unread = {
+        key.dag_id
+        for key, task in old.tasks.items()
+        if any(failed.holds(task.file) for failed in new.failed_files)
+    }
+    gone = _names(old) - _names(new)
     for key, task in new.tasks.items():
         for event in task.run.events:
             for link in (*event.task.waits_for, *event.task.triggers):
                 name = link.dag_id, link.task_id
-                if name in had and name not in has and link.dag_id not in unread:
+                if name in gone and link.dag_id not in unread:
                     yield key, ".".join(filter(None, name))
-    assets = [Node(DATASET, dataset.namespace, dataset.name) for dataset in unwritten]
-    for asset, links in new.graph.schedule(assets, upstream=False).items():
-        for started in links:
-            for key in new.graph.keys_of(started.target.scope):
-                yield key, asset.name
 
 
 def _names(project: Project) -> set[tuple[str, str | None]]:
@@ -126,8 +120,7 @@ def _unseen_after(project: Project, reached: set[TaskKey]) -> dict[TaskKey, Task
             unseen[key.dag_id].append(key)
     found = {}
     for earlier in sorted(reached & project.tasks.keys()) if unseen else ():
-        outputs = project.tasks[earlier].outputs
-        nodes = [task_node(earlier), *(Node(DATASET, d.namespace, d.name) for d in outputs)]
+        nodes = [task_node(earlier)]
         scheduled = project.graph.schedule(nodes, upstream=False).values()
         for first in (nodes[0], *(link.target for links in scheduled for link in links)):
             for key in list(unseen.get(first.scope, ())):

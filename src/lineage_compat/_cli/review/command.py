@@ -16,14 +16,20 @@ from lineage_compat._cli.check.faults import faults
 from lineage_compat._cli.check.findings import Finding
 from lineage_compat._cli.output import UsageError, print_json, print_lines, write_file
 from lineage_compat._cli.review import report as reports
-from lineage_compat._cli.review.affected import affected_by, task_links
+from lineage_compat._cli.review.affected import affected_by, missing_tasks, task_links
 from lineage_compat._cli.review.changes import Changes, Side
 from lineage_compat._cli.review.copies import copy_both
 from lineage_compat._cli.review.files import Files
 from lineage_compat._cli.review.markdown import as_markdown
 from lineage_compat._cli.review.revisions import INDEX, WORKING_TREE, Repository
 from lineage_compat._cli.review.scanning import scan_copy
-from lineage_compat._cli.review.unseen import Unseen, failed_files, unexplained_files, unseen_tasks
+from lineage_compat._cli.review.unseen import (
+    Unseen,
+    asset_dags,
+    failed_files,
+    unexplained_files,
+    unseen_tasks,
+)
 from lineage_compat._cli.scan import add_scan_options
 from lineage_compat._scan.output import write_scan
 from lineage_compat._scan.request import ScanError
@@ -115,6 +121,7 @@ def _review(arguments: argparse.Namespace) -> reports.Report:
             ignored_files=[name for name in left_out if not (new.root / name).exists()],
             submodules=list(map(str, submodules)),
             newer_base=arguments.base if has_moved else None,
+            asset_dags=asset_dags(changes),
             tasks=unseen_tasks(changes),
         )
     # The file's other entries are for faults that this change does not bring.
@@ -156,4 +163,7 @@ def _new_faults(changes: Changes) -> list[Finding]:
         # A file that fails on both sides passes only if the review does not depend on it.
         elif new.tasks and changes.new.files.of_dag(finding.file) not in changes.files:
             known.add(finding.entry.id)
-    return [finding for finding in faults(new, old) if finding.entry.id not in known]
+    found = [finding for finding in faults(new, old) if finding.entry.id not in known]
+    for key, name in dict.fromkeys(missing_tasks(old, new)):
+        found.append(new.tasks[key].finding("missing_task", name))
+    return found

@@ -59,6 +59,7 @@ class Report:
             "Changed, with an effect that is not known": unseen.changed_files,
             "Not read, as git ignores them": unseen.ignored_files,
             "Not read, as these submodules are not checked out or fetched": unseen.submodules,
+            "An outlet is gone, and may be what starts these DAGs": unseen.asset_dags,
             "May use more than is seen": unseen.tasks,
         }
         lines = [f"{title}: {listed(names, quote)}" for title, names in lists.items() if names]
