@@ -21,6 +21,8 @@ _AIRFLOWS_MACROS = {"airflow2": "airflow.macros", "airflow3": "airflow.sdk.execu
 _MODULES = (f"{_PROVIDER}.plugins.macros", "openlineage.airflow.macros")
 
 
+# Airflow 3 loads its plugins again in each task, which has inherited all this.
+@functools.cache
 def stand_in_for_the_provider() -> None:
     """An Airflow plugin of the same name would keep the provider's own from loading.
 

@@ -5,16 +5,19 @@ from __future__ import annotations
 import importlib.util
 from datetime import datetime, timezone
 
+import attrs
+
 from lineage_compat._config.connections import Connection
 from lineage_compat._config.options import Options
 from lineage_compat._config.runtime import AirflowRuntime
 from lineage_compat._databases.base import database_of
 from lineage_compat._databases.registry import database_types
 from lineage_compat._extract.extraction import apply_patches
+from lineage_compat._integrations.facets import with_row_count
 from lineage_compat._integrations.registry import registry
 from lineage_compat._masking.masker import masker_for
 from lineage_compat._model.context import Run, Task
-from lineage_compat._model.events import Source, State, TaskEvent
+from lineage_compat._model.events import Source, State, TaskEvent, event_from_json
 from lineage_compat._safety.guard import caught
 
 # Enough kinds of clause to fill the parser's and our own lazy tables.
@@ -40,20 +43,22 @@ def preload(runtime: AirflowRuntime, options: Options) -> None:
 
 
 def _analyze_sample(dialect: str, options: Options) -> None:
-    """From SQL to an event's JSON, which is thrown away."""
+    """From SQL to an event's JSON and back. The result is thrown away."""
     from lineage_compat.sql import analyze
     from lineage_compat.sql._shape import shape_of
 
     # These compile some thirty patterns, which every statement that a task runs passes through.
-    for module in ("statements", "values"):
-        importlib.import_module(f"lineage_compat._integrations.drivers.{module}")
+    importlib.import_module("lineage_compat._integrations.drivers.row_counts")
     shape_of(_SAMPLE)
-    TaskEvent(
+    lineage = analyze(_SAMPLE, dialect=dialect)
+    lineage = attrs.evolve(lineage, outputs=[with_row_count(table, 1) for table in lineage.outputs])
+    event = TaskEvent(
         id="",
         state=State.started,
         time=datetime.now(timezone.utc),
         run=Run(dag_id="", run_id=""),
         task=Task(dag_id="", task_id="", run_id=""),
-        lineage=masker_for(options).lineage(analyze(_SAMPLE, dialect=dialect)),
+        lineage=masker_for(options).lineage(lineage),
         sources=(Source(name=""),),
-    ).to_json()
+    )
+    event_from_json(event.to_json())
