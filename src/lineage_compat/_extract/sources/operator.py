@@ -10,6 +10,7 @@ from lineage_compat._integrations.base import OperatorReader
 from lineage_compat._integrations.context import ExtractionContext
 from lineage_compat._integrations.operator import OperatorView, nearest
 from lineage_compat._integrations.registry import registry
+from lineage_compat._model.intervals import widens_the_interval
 from lineage_compat._model.lineage import Lineage, Problem
 from lineage_compat._safety.guard import guarded
 
@@ -37,7 +38,8 @@ def read_operator(operator: OperatorView, context: ExtractionContext) -> Lineage
         with guarded("reading a check's results"):
             lineage = with_check_results(lineage, operator)
     if lineage and lineage.queries and _used_an_empty_interval(operator):
-        return attrs.evolve(lineage, problems=(*lineage.problems, _EMPTY_INTERVAL))
+        problem = attrs.evolve(_EMPTY_INTERVAL, subject="both ends" if _spans(operator) else None)
+        return attrs.evolve(lineage, problems=(*lineage.problems, problem))
     return lineage
 
 
@@ -49,3 +51,10 @@ def _used_an_empty_interval(operator: OperatorView) -> bool:
         and run.data_interval_start == run.data_interval_end
         and operator.templates_mention("data_interval_")
     )
+
+
+def _spans(operator: OperatorView) -> bool:
+    """`check` can't tell this from the stored SQL, whose values are redacted."""
+    texts = (value for value in operator.defined_values() if isinstance(value, str))
+    ends = map(operator.templates_mention, ("data_interval_start", "data_interval_end"))
+    return all(ends) and not widens_the_interval(texts)
