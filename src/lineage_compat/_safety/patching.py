@@ -100,8 +100,8 @@ def _wrap(patch: Patch, module: ModuleType, was_loaded: bool) -> None:
             # A method that is written in C has no module, and pickle needs one.
             replacement.__module__ = patch.module
         if name in vars(owner):
-            _set_method(owner, name, replacement)
-            _undo[patch] = lambda: _set_method(owner, name, original)
+            set_method(owner, name, replacement)
+            _undo[patch] = lambda: set_method(owner, name, original)
         elif not owner.__flags__ & _IMMUTABLE_TYPE:
             setattr(owner, name, replacement)
             _undo[patch] = lambda: delattr(owner, name)
@@ -115,7 +115,7 @@ def _wrap(patch: Patch, module: ModuleType, was_loaded: bool) -> None:
     _undo[patch] = functools.partial(_bind, places, original)
 
 
-def _set_method(owner: type, name: str, method: object) -> None:
+def set_method(owner: type, name: str, method: object) -> None:
     """Also on a class that is written in C, where a subclass or a proxy would change types."""
     if not owner.__flags__ & _IMMUTABLE_TYPE:
         setattr(owner, name, method)

@@ -151,7 +151,7 @@ def _stop_the_clock(places: Places, moment: float) -> None:
                 return stopped(cls, *args, **kwargs)
             return original(cls, *args, **kwargs)
 
-        patching._set_method(kind, name, classmethod(read))
+        patching.set_method(kind, name, classmethod(read))
 
     def seconds(original: Any, _owner: Any, _args: Any, _kwargs: Any) -> Any:
         return moment if places.wrote(caller_frame()) else original()
