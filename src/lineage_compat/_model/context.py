@@ -183,6 +183,8 @@ class TaskOutline:
     """Its outlets, except those that hold a template."""
     datahub_jobs: tuple[str, ...] = ()
     """The URNs of the DataHub jobs among its inlets."""
+    trigger_rule: str | None = None
+    """Only a scan gives it."""
     is_setup: bool = False
     is_teardown: bool = False
     is_noop: bool = False

@@ -21,6 +21,10 @@ class Plan:
     """How the DAG's schedule is written: a bare `cron` string, a `duration`, a `timetable` of the
     author's choice, `assets`, `once`, `none`, or `default` if it is left out. None if only a run
     knows."""
+    schedule_assets: tuple[Dataset, ...] = ()
+    """The assets in the DAG's schedule. Empty if it has one that only a deployment can name."""
+    has_alias_outlet: bool = False
+    """Whether the task has an alias as an outlet, through which it may update any asset."""
     sql_files: tuple[str, ...] = ()
     """The SQL files that the task uses, relative to the scanned folder."""
     template_keys: tuple[str, ...] = ()

@@ -6,6 +6,7 @@ timetables have none.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from datetime import timedelta
 
 from lineage_compat._safety.attributes import items, peek, text
@@ -43,6 +44,22 @@ def read_schedule(timetable: object) -> str | None:
         # Pendulum's durations print in words, until they have been serialized.
         return str(timedelta(seconds=delta.total_seconds()))
     return name if delta is None else str(delta)
+
+
+def scheduling_assets(dag: object) -> list[object]:
+    """The assets, aliases and references in its schedule, however they are combined."""
+    timetable = peek(dag, "timetable")
+    condition = peek(timetable, "asset_condition", "dataset_condition")
+    return items(dag, "dataset_triggers") or list(_members(condition))
+
+
+def _members(condition: object) -> Iterator[object]:
+    kind = type(condition).__name__
+    if kind.endswith(("All", "Any")):
+        for member in items(condition, "objects"):
+            yield from _members(member)
+    elif condition is not None and not kind.startswith("_Null"):
+        yield condition
 
 
 def _without_preset(expression: str) -> str:

@@ -16,7 +16,7 @@ _OPENERS = {"(": ")", "[": "]", "{": "}"}
 _CLOSERS = frozenset(_OPENERS.values())
 _NESTING = frozenset({*_OPENERS, *_CLOSERS, "CASE", "END"})
 _QUOTED = frozenset({TokenType.STRING, TokenType.IDENTIFIER})
-_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
+NAME_TOKENS = (TokenType.VAR, TokenType.IDENTIFIER)
 _UNRESERVED = frozenset({"OUTPUT", "OPTION", "SETTINGS", "LIMIT", "OFFSET", "FORMAT", "LOOP"})
 _NAME_PREFIXES = frozenset({".", "@", "#"})
 
@@ -258,7 +258,7 @@ class Cursor:
         if self.at >= self.end:
             return False
         token = self.stream.tokens[self.at]
-        if token.token_type in _NAMES:
+        if token.token_type in NAME_TOKENS:
             return True
         first = token.text[:1]
         return token.token_type is not TokenType.STRING and (first.isalpha() or first in "_@#$")

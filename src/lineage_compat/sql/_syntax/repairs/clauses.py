@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import Token, TokenType
 
-from lineage_compat.sql._syntax.cursor import Cursor
+from lineage_compat.sql._syntax.cursor import NAME_TOKENS, Cursor
 from lineage_compat.sql._syntax.repairs.base import (
     Replacement,
     dropping,
@@ -12,8 +12,7 @@ from lineage_compat.sql._syntax.repairs.base import (
 
 _Parts = list[str | Token | Cursor]
 _QUERIES = ("SELECT", "WITH", "FROM")
-_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
-_ENDS_OF_VALUES = (*_NAMES, TokenType.STRING, TokenType.NUMBER, TokenType.R_BRACKET, TokenType.END)
+_ENDS_OF_VALUES = (*NAME_TOKENS, TokenType.STRING, TokenType.NUMBER, TokenType.R_BRACKET, TokenType.END)
 
 
 def settings(here: Cursor) -> Replacement:
@@ -97,7 +96,7 @@ def _item_name(item: Cursor) -> Cursor:
         is_named = set(item.words[1::2]) == {"."}
     elif not is_named and not item.find("INTERVAL"):
         before, own = item.tokens[-2:]
-        is_named = before.token_type in _ENDS_OF_VALUES and own.token_type in _NAMES
+        is_named = before.token_type in _ENDS_OF_VALUES and own.token_type in NAME_TOKENS
     return last if is_named and last.at_name and last.word != "END" else last.up_to(last.at)
 
 

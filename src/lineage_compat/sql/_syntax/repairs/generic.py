@@ -6,11 +6,10 @@ from sqlglot import Token, TokenType
 
 from lineage_compat.sql._dialects import words
 from lineage_compat.sql._syntax import calls
-from lineage_compat.sql._syntax.cursor import Cursor
+from lineage_compat.sql._syntax.cursor import NAME_TOKENS, Cursor
 from lineage_compat.sql._syntax.repairs.base import Replacement, follows_word
 from lineage_compat.sql._syntax.repairs.values import BEFORE_AN_OPERAND
 
-_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 _TYPES = words(
     """
     BIGINT BINARY BIT CHAR DATE DATETIME DATETIME2 DATETIMEOFFSET DECIMAL FLOAT INT INTEGER MONEY
@@ -90,4 +89,4 @@ def only(here: Cursor) -> Replacement:
     """PostgreSQL's `FROM ONLY t`."""
     is_table = here.peek(-1) in ("FROM", "JOIN")
     here.at += 1
-    return [] if is_table and here and here.token.token_type in _NAMES else None
+    return [] if is_table and here and here.token.token_type in NAME_TOKENS else None
