@@ -33,18 +33,18 @@ _TABLES = {
     "A forked SQL task": [
         ("CPU", "sql", "cpu", 1000, 0),
         ("Median CPU", "sql", "median_cpu", 1000, 0),
-        ("Of it, in the scheduler", "sql", "cpu_in_scheduler", 1000, 0),
         ("Start delay", "sql", "delay", 1000, 0),
         ("End delay", "sql", "end_delay", 1000, 0),
         ("Task's MB", "sql", "memory", 1, 1),
-        ("Scheduler's MB", "sql", "scheduler_memory", 1, 0),
+        ("Parent's MB", "sql", "parent_memory", 1, 0),
         ("Queries", "sql", "queries", 1, 0),
         ("Requests", "sql", "requests", 1, 1),
         ("KB sent", "sql", "sent", 0.001, 1),
     ],
     "Other tasks": [
         ("No-op CPU", "no_op", "cpu", 1000, 0),
-        ("No-op MB", "no_op", "memory", 1, 1),
+        ("psycopg2 CPU", "library", "cpu", 1000, 0),
+        ("psycopg2 tables seen", "library", "seen", 1, 0),
         ("Cold CPU", "cold", "cpu", 1000, 0),
         ("Cold median CPU", "cold", "median_cpu", 1000, 0),
         ("Cold start delay", "cold", "delay", 1000, 0),
@@ -62,39 +62,47 @@ def table(results):
     def cell(arm, work, measure, scale, digits):
         if not results.has(arm, work):
             return ""
+        if measure == "seen":
+            return "yes" if results.whole(arm, work, measure) >= 1 else "no"
         if arm == BASELINE:
             return f"{results.whole(arm, work, measure) * scale:.{digits}f}"
         return f"{results.added(arm, work, measure) * scale:+.{digits}f}"
 
-    def one_table(title, columns):
+    def one_table(name, columns):
         rows = [[arm, *(cell(arm, *column[1:]) for column in columns)] for arm in ARMS]
-        heading = [title, *(column[0] for column in columns)]
+        heading = [name, *(column[0] for column in columns)]
         return _markdown(heading, [row for row in rows if any(row[1:])])
 
+    measured = [entry for entry in _TABLES.items() if results.has(BASELINE, entry[1][0][1])]
     imports = (
         f"{tool} {results.whole(tool, 'import') * 1000:.0f} ms"
         for tool in ("ours", "provider", "datahub")
     )
     stored = results.whole("ours, local", "sql", "stored") / 1000
     return (
-        "\n\n".join(one_table(*entry) for entry in _TABLES.items())
+        "\n\n".join(one_table(*entry) for entry in measured)
         + f"\n\nImporting the plugin: {', '.join(imports)}. "
         + f"A SQL task's two events: {stored:.1f} KB."
     )
 
 
-def chart(results_by_version, path):
+def title(setup):
+    version, _, executor = setup.partition("-")
+    return f"Airflow {version} with {executor.title() or 'Local'}Executor"
+
+
+def chart(results_by_setup, path):
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    figure = Figure(figsize=(13, 3.2), layout="constrained")
     figure.suptitle("CPU that lineage adds to a small SQL task, in milliseconds")
-    panels = figure.subplots(1, len(results_by_version), sharex=True, squeeze=False)[0]
-    for axes, (version, results) in zip(panels, results_by_version.items(), strict=True):
+    panels = figure.subplots(1, len(results_by_setup), sharex=True, squeeze=False)[0]
+    for axes, (setup, results) in zip(panels, results_by_setup.items(), strict=True):
         arms = [a for a in ARMS if a != BASELINE and results.has(a, "sql")]
         colours = ["#1f6feb" if arm.startswith("ours") else "#8b949e" for arm in arms]
         bars = axes.barh(arms, [results.added(arm, "sql") * 1000 for arm in arms], color=colours)
         axes.bar_label(bars, fmt="%.0f", padding=3)
-        axes.set_title(f"Airflow {version}")
+        axes.set_title(title(setup))
         axes.invert_yaxis()
         axes.margins(x=0.12)
         axes.spines[["top", "right"]].set_visible(False)

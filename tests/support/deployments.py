@@ -69,6 +69,8 @@ class Deployment(contextlib.ExitStack):
         self.scheduler = self.api_server = None
         self.prefix = sys.exec_prefix
         """The Python environment of the services that start from now on."""
+        self.workers = ["worker1", "worker2"] if self.is_celery else []
+        self.tasks_per_worker = 4
         self._port = free_port()
         self._services = {}
         self._authorization = None
@@ -117,7 +119,7 @@ class Deployment(contextlib.ExitStack):
     def restart_execution(self, **variables):
         """Start the scheduler and any workers afresh, with these variables on top."""
         self.start_scheduler(**variables)
-        for name in ("worker1", "worker2") if self.is_celery else ():
+        for name in self.workers:
             self.start_worker(name, **variables)
 
     def start_scheduler(self, **variables):
@@ -127,9 +129,13 @@ class Deployment(contextlib.ExitStack):
         """It takes the default queue, and one with its own name."""
         pid_file = self.home / f"{name}.pid"
         pid_file.unlink(missing_ok=True)
-        options = ["--skip-serve-logs", "--without-mingle", "--without-gossip", "-c", 4]
+        options = ["--skip-serve-logs", "--without-mingle", "--without-gossip"]
+        options += ["-c", self.tasks_per_worker]
         options += ["-H", name, "--pid", pid_file, "--queues", f"default,{name}"]
         self._service(name, "celery", "worker", *options, **variables)
+
+    def pid_of(self, name):
+        return self._services[name][1].pid
 
     def kill(self, name):
         """As when its host fails: none of its processes gets to see another die."""
@@ -170,7 +176,7 @@ class Deployment(contextlib.ExitStack):
 
     def is_idle(self, worker):
         """Whether no process of its pool has a task."""
-        pool = psutil.Process(self._services[worker][1].pid).children()
+        pool = psutil.Process(self.pid_of(worker)).children()
         with contextlib.suppress(psutil.NoSuchProcess):
             return not any(process.children() for process in pool)
         return False

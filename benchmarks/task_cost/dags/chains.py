@@ -23,6 +23,19 @@ def nothing():
     pass
 
 
+def load_with_psycopg2():
+    import psycopg2
+
+    port = os.environ["BENCH_PORT"]
+    connection = psycopg2.connect(host="127.0.0.1", port=port, user="postgres", dbname="shop")
+    with connection, connection.cursor() as cursor:
+        cursor.execute("DELETE FROM raw.rates")
+        for rate in range(100):
+            cursor.execute("INSERT INTO raw.rates (region, rate) VALUES (%s, %s)", ("north", rate))
+        cursor.execute(SQL)
+    connection.close()
+
+
 def tasks(count):
     return [f"task{number}" for number in range(count)]
 
@@ -38,5 +51,6 @@ for name, length in (
     with DAG(name, **EVERY):
         chain(*(SQLExecuteQueryOperator(task_id=t, conn_id="shop", sql=SQL) for t in tasks(length)))
 
-with DAG("no_op", **EVERY):
-    chain(*(PythonOperator(task_id=t, python_callable=nothing) for t in tasks(LENGTH)))
+for name, function in (("no_op", nothing), ("library", load_with_psycopg2)):
+    with DAG(name, **EVERY):
+        chain(*(PythonOperator(task_id=t, python_callable=function) for t in tasks(LENGTH)))

@@ -18,9 +18,9 @@ from airflow.plugins_manager import AirflowPlugin
 IS_3 = airflow.__version__ >= "3"
 
 
-def _is_the_scheduler():
+def _is_the(service):
     """Its forks have its command line too, and run this file again."""
-    return "scheduler" in sys.argv and str(os.getppid()) == os.environ.get("BENCH_PID")
+    return service in sys.argv and str(os.getppid()) == os.environ.get("BENCH_PID")
 
 
 def _note(**facts):
@@ -30,8 +30,10 @@ def _note(**facts):
 
 def _note_memory(kind):
     """Only pages of its own: what a fork shares with the scheduler costs a task nothing."""
+    began = time.thread_time()
     lines = Path("/proc/self/smaps_rollup").read_text().splitlines()
-    _note(kind=kind, kilobytes=next(int(x.split()[1]) for x in lines if "Private_Dirty" in x))
+    kilobytes = next(int(line.split()[1]) for line in lines if "Private_Dirty" in line)
+    _note(kind=kind, kilobytes=kilobytes, probes_seconds=time.thread_time() - began)
 
 
 def _exit_noting_memory(status, original=os._exit):
@@ -39,13 +41,17 @@ def _exit_noting_memory(status, original=os._exit):
     original(status)
 
 
+def _freeze(**_):
+    """We freeze the heap of the tasks' parent, so every arm does: that saving is not lineage's."""
+    gc.collect()
+    gc.freeze()
+
+
 @hookimpl(hookwrapper=True)
 def on_starting():
-    """We freeze the scheduler's heap, so every arm does: that saving is not lineage's."""
     yield
-    if _is_the_scheduler():
-        gc.collect()
-        gc.freeze()
+    if _is_the("scheduler"):
+        _freeze()
 
 
 @hookimpl(hookwrapper=True)
@@ -134,8 +140,12 @@ def _count_tasks_on_2():
     LocalWorkerBase._execute_work_in_fork = _counted(run)
 
 
-if _is_the_scheduler():
+if _is_the("scheduler") or _is_the("worker"):
     (_count_tasks_on_3 if IS_3 else _count_tasks_on_2)()
+if _is_the("worker"):
+    from celery.signals import worker_init
+
+    worker_init.connect(_freeze)
 
 
 class Probe(AirflowPlugin):

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import attrs
 from airflow.configuration import conf
 
+from lineage_compat._airflow.airflow3.releases import RUNS_FOR_INLETS
 from lineage_compat._airflow.common import reader, try_history
 from lineage_compat._airflow.common.queries import fetch, fetch_related
 from lineage_compat._airflow.common.triggers import read_triggers
@@ -57,7 +58,7 @@ def read_run_row(row: object) -> RunSnapshot | None:
         return None
     snapshot = _read_run(row, dag, dag_id, run_id)
     return attrs.evolve(
-        reader.with_tasks(snapshot, row, dag, runs_for_inlets=True),
+        reader.with_tasks(snapshot, row, dag, runs_for_inlets=RUNS_FOR_INLETS),
         failed_tries=lambda: _failed_tries(row, dag, snapshot),
     )
 
