@@ -50,7 +50,8 @@ class Upkeep:
     def start_if_due(self, *, for_dag: bool) -> None:
         """A DAG's event comes from a scheduler, which unlike a pod lives until the work is done.
 
-        So tasks don't use up its turn, and leave a database to it.
+        So tasks don't use up its turn, and leave a database to it. Airflow 2.4 has no such event,
+        and its web server takes the scheduler's turn.
         """
         if self._child and self._child.poll() is not None:
             status, self._child = self._child.returncode, None

@@ -67,6 +67,10 @@ def mount(plugin: Any, runtime: AirflowRuntime) -> list[Any]:
         status, headers, body = lineage.answer(question, flask.request.args.to_dict(), viewer)
         return body, status, headers
 
+    if not releases.HAS_DAG_RUN_HOOKS:
+        from lineage_compat._airflow.airflow2.retention import Retention
+
+        blueprint.before_app_request(Retention(runtime).on_request)
     blueprint.url_defaults(_select_current_dag)
     # The name is the permission that shows the entry. No role but Admin would have a new one.
     entry = {"name": "DAGs", "label": page.NAME, "href": _FRAME}
