@@ -4,7 +4,7 @@ import attrs
 import pytest
 from integration_support import ORDERS, TOTALS, end, names
 
-from lineage_compat import Edge, Lineage, report
+from lineage_compat import Edge, Lineage, Problem, report
 from lineage_compat._model.codec import encode
 
 
@@ -38,6 +38,27 @@ def test_an_extractor_can_amend_it_and_the_next_sees_that(toy, attempt):
     lineage = extracted(attempt, first=amends, second=drops_files)
     assert described(lineage) == [("b", "y", "report"), ("c", "x", "plugin first")]
     assert names(lineage.inputs) == ["orders"]
+
+
+@pytest.mark.parametrize("settles", [False, True])
+def test_adding_a_table_settles_unseen_work_only_if_the_extractor_says_so(toy, attempt, settles):
+    codes = ["unobserved", "dynamic_sql", "unknown_columns"]
+    problems = [Problem(code=code, message="") for code in codes]
+
+    def adds(task):
+        found = task.lineage.settled() if settles else task.lineage
+        return found.merged_with(Lineage(outputs=[TOTALS]))
+
+    seen = Lineage(inputs=[ORDERS], problems=problems)
+    lineage = end(attempt(), first=lambda task: seen, second=adds)
+    assert (lineage.inputs, lineage.outputs, lineage.complete) == ((ORDERS,), (TOTALS,), settles)
+    assert [problem.code for problem in lineage.problems] == (codes[2:] if settles else codes)
+
+
+def test_settling_leaves_a_task_incomplete_whose_sql_could_not_be_read():
+    problems = [Problem(code=code, message="") for code in ("unobserved", "timeout")]
+    lineage = Lineage(problems=problems, unknown=True).settled()
+    assert (lineage.problems, lineage.unknown, lineage.complete) == ((problems[1],), True, False)
 
 
 @pytest.mark.parametrize("extract", [lambda task: None, lambda task: 1 / 0, lambda task: "text"])

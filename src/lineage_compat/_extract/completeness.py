@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import attrs
 
@@ -10,19 +10,9 @@ from lineage_compat._integrations.activity import Activity
 from lineage_compat._integrations.operator import OperatorView
 from lineage_compat._integrations.unobserved import CODE, unobserved
 from lineage_compat._model import sources
-from lineage_compat._model.lineage import Lineage, Problem, may_hide_datasets
-from lineage_compat._model.merge import combined
+from lineage_compat._model.lineage import Lineage, Problem
+from lineage_compat._model.merge import combined, is_settled_by_stating, without_problems
 
-# The fix of each of these says to state the task's lineage.
-_SETTLED_BY_STATING = (
-    CODE,
-    "procedure_call",
-    "dynamic_sql",
-    "no_query",
-    "too_large",
-    "included_file",
-    "client_command",
-)
 # Their operators run the user's code in the task, steer a DAG, or send an alert.
 _PROVIDERS_WITHOUT_DATA = (
     *("standard", "common.compat", "common.sql", "http"),
@@ -38,15 +28,15 @@ def settled(found: Mapping[str, Lineage], activity: Activity) -> dict[str, Linea
     """What each source gave, less the problems that another source answers."""
     found = dict(found)
     if activity.has_reported or _has_datasets(found.get(sources.DECLARED)):
-        return {name: _without(part, _is_settled_by_stating) for name, part in found.items()}
+        return {name: without_problems(part, is_settled_by_stating) for name, part in found.items()}
     if _operator_answers_for_itself(found, activity.operator):
         # A reader that corrects the operator knows better what is missing, too.
         is_answered = _is_a_way_there if activity.context.corrections else _is_unobserved
         for name in found.keys() & {sources.HOOKS, sources.BEFORE_PAUSING}:
-            found[name] = _without(found[name], is_answered)
+            found[name] = without_problems(found[name], is_answered)
     if _only_waits(activity.operator):
         for name in found.keys() & {sources.HOOKS, sources.BEFORE_PAUSING}:
-            found[name] = _without(found[name], _is_a_service)
+            found[name] = without_problems(found[name], _is_a_service)
     if _works_elsewhere(found, activity):
         problem = unobserved(f"the {activity.operator.task.operator}")
         found[sources.HOOKS] = problem
@@ -64,10 +54,6 @@ def with_few_unobserved(lineage: Lineage) -> Lineage:
     return attrs.evolve(lineage, problems=[*kept, *rest.problems])
 
 
-def _is_settled_by_stating(problem: Problem) -> bool:
-    return problem.code in _SETTLED_BY_STATING
-
-
 def _is_unobserved(problem: Problem) -> bool:
     return problem.code == CODE
 
@@ -78,14 +64,6 @@ def _is_a_way_there(problem: Problem) -> bool:
 
 def _is_a_service(problem: Problem) -> bool:
     return (problem.subject or "").startswith(("the host ", "the AWS service "))
-
-
-def _without(lineage: Lineage, is_answered: Callable[[Problem], bool]) -> Lineage:
-    problems = [problem for problem in lineage.problems if not is_answered(problem)]
-    if len(problems) == len(lineage.problems):
-        return lineage
-    unknown = lineage.unknown and any(map(may_hide_datasets, problems))
-    return attrs.evolve(lineage, problems=problems, unknown=unknown, complete=True)
 
 
 def _has_datasets(lineage: Lineage | None) -> bool:

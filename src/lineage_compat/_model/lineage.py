@@ -353,6 +353,12 @@ class Lineage:
 
         return ranked([other, self])
 
+    def settled(self) -> Lineage:
+        """Without the problems that `report()` removes, for one who knows what was not seen."""
+        from lineage_compat._model.merge import is_settled_by_stating, without_problems
+
+        return without_problems(self, is_settled_by_stating)
+
     def with_datasets(self, rename: Callable[[Dataset], Dataset | None]) -> Lineage:
         """This lineage with each dataset replaced, or left out where `rename` gives None."""
         rename = functools.partial(_renamed, rename)

@@ -2,13 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import attrs
 
 from lineage_compat._model.column_names import spelled_alike
-from lineage_compat._model.lineage import Dataset, Edge, EdgeKind, Endpoint, Lineage
+from lineage_compat._model.lineage import (
+    Dataset,
+    Edge,
+    EdgeKind,
+    Endpoint,
+    Lineage,
+    Problem,
+    may_hide_datasets,
+)
+
+# The fix of each of these says to state the task's lineage.
+_SETTLED_BY_STATING = (
+    "unobserved",
+    "procedure_call",
+    "dynamic_sql",
+    "no_query",
+    "too_large",
+    "included_file",
+    "client_command",
+)
 
 
 def combined(parts: Iterable[Lineage]) -> Lineage:
@@ -26,6 +45,18 @@ def ranked(parts: Iterable[Lineage]) -> Lineage:
         edges += (edge for edge in part.edges if edge.target not in settled)
         settled.update(edge.target for edge in part.column_edges)
     return _with_edges(parts, edges)
+
+
+def is_settled_by_stating(problem: Problem) -> bool:
+    return problem.code in _SETTLED_BY_STATING
+
+
+def without_problems(lineage: Lineage, is_answered: Callable[[Problem], bool]) -> Lineage:
+    problems = [problem for problem in lineage.problems if not is_answered(problem)]
+    if len(problems) == len(lineage.problems):
+        return lineage
+    unknown = lineage.unknown and any(map(may_hide_datasets, problems))
+    return attrs.evolve(lineage, problems=problems, unknown=unknown, complete=True)
 
 
 def credited(lineage: Lineage, source: str) -> Lineage:
