@@ -148,6 +148,22 @@ def test_names_that_change_are_faults_only_beforehand(switch, dags, monkeypatch)
     assert (faults, sum(" became " in note for note in notes)) == ([], 2)
 
 
+@pytest.mark.parametrize(
+    ("server", "change"),
+    [
+        ("C:9000", "clickhouse://c:9000 becomes clickhouse://c:8123"),
+        ("c", "clickhouse://c:9000 becomes clickhouse://c:8123"),
+        ("c:9440", "clickhouse://c:9440 becomes clickhouse://c:8443"),
+        ("c:8123", None),
+        ("c:19000", None),
+    ],
+)
+def test_clickhouses_native_port_is_renamed(switch, monkeypatch, server, change):
+    monkeypatch.setenv("AIRFLOW_CONN_CLICKS", f"clickhouse://etl:hunter2@{server}/shop")
+    told = [fault.partition(". One server")[0] for fault in switch()[0]]
+    assert told == ([f"connection clicks: {change}"] if change else [])
+
+
 def test_tools_that_the_switch_does_not_stop(switch, installed, monkeypatch):
     del installed[PROVIDER]
     installed["openlineage-airflow"] = "1.41.0"

@@ -27,7 +27,8 @@ _BY_ACCOUNT = "OpenLineage names Snowflake as org-account, or as locator.region.
 _BY_VENDOR = "A table has one name, whether it is reached through JDBC or not."
 _LETTER_CASE = "The database ignores letter case, so the provider can give one table several names."
 _LOST_DATABASE = "The provider leaves out or mistakes the database, so two databases can merge."
-_REASONS = {"redshift": _BY_CLUSTER, "snowflake": _BY_ACCOUNT}
+_ONE_PORT = "One server has a native port and an HTTP port, and a table has one name for both."
+_REASONS = {"clickhouse": _ONE_PORT, "redshift": _BY_CLUSTER, "snowflake": _BY_ACCOUNT}
 
 
 @attrs.frozen
@@ -47,7 +48,7 @@ def renamings_of_connection(
     kind = connection.conn_type or ""
     if kind in ("ftp", "sftp", "ssh", "wasb"):
         return _of_files(connection)
-    if kind not in (*_BY_HOST_AND_PORT, "athena", "jdbc", "redshift", "snowflake"):
+    if kind not in (*_BY_HOST_AND_PORT, "athena", "clickhouse", "jdbc", "redshift", "snowflake"):
         return []
     settings = {"find_connection": find_connection}
     ours = database_of(connection, settings)
@@ -73,6 +74,9 @@ def _their_namespace(connection: Connection, settings: Settings) -> str | None:
         return None
     if kind == "redshift" or (kind == "postgres" and extra(connection, "redshift")):
         return f"redshift://{_their_cluster(connection, settings)}:{connection.port or 5439}"
+    if kind == "clickhouse":
+        # The hook of airflow-clickhouse-plugin names it, and that is a native client.
+        return f"clickhouse://{host.lower()}:{connection.port or 9000}" if host else None
     known = type_of_scheme(kind)
     return f"{kind}://{host.lower()}:{connection.port or (known and known.port)}" if host else None
 
