@@ -50,7 +50,7 @@ def test_end_from_trigger_is_found_where_another_listener_forbids_it(airflow_san
 def test_doctor(airflow_sandbox):
     (airflow_sandbox.dags / "wait.py").write_bytes(WAITING)
     (airflow_sandbox.home / "airflow.cfg").write_text("[lineage_compat]\ntimeout = 9\nplugin = x\n")
-    output = airflow_sandbox.python("-c", DOCTOR, timeout=120)
+    output = airflow_sandbox.python("-c", DOCTOR + 'main(["doctor"])', timeout=120)
     report = json.loads((airflow_sandbox.home / "report.json").read_text())
     assert (report.pop("ok"), "status 1" in output) == (False, True)
     checks = {check["name"]: check for checks in report.values() for check in checks}
@@ -59,6 +59,8 @@ def test_doctor(airflow_sandbox):
     assert checks["local"]["ok"]
     patched = checks["available"]["text"].split(", ")
     assert "DbApiHook" in patched
+    assert f"  {len(patched)} of the classes" in output
+    assert "DbApiHook" not in output
     assert ("SQLParser" in patched) == has_provider("openlineage")
     faults = {name for name, check in checks.items() if not check["ok"]}
     assert faults == {"misspelt"}

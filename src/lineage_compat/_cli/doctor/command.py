@@ -11,6 +11,7 @@ import attrs
 from lineage_compat._cli import arguments as shared
 from lineage_compat._cli.doctor.checks import Check
 from lineage_compat._cli.doctor.examine import examine
+from lineage_compat._cli.doctor.patches import in_brief
 from lineage_compat._cli.output import Progress, UsageError, counted, plain, print_json, print_lines
 from lineage_compat._config.sources import SettingsError
 
@@ -62,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
         values = {topic: list(map(attrs.asdict, checks)) for topic, checks in topics.items()}
         print_json({"ok": not faults, **values})
     else:
-        _print(topics, faults)
+        _print({**topics, "patches": list(map(in_brief, topics["patches"]))}, faults)
     return int(bool(faults))
 
 

@@ -38,6 +38,14 @@ def check(context: SetupContext) -> Iterator[Check]:
         yield fault(name, f"this integration can't be used ({reason})", "Mend or uninstall it.")
 
 
+def in_brief(check: Check) -> Check:
+    """For the text, where some 80 names would bury what there is to mend."""
+    if check.name not in ("available", "not installed") or check.text == "none":
+        return check
+    count = len(check.text.split(", "))
+    return Check(check.name, f"{count} of the classes and functions that we watch (see --json)")
+
+
 def _source(module: str) -> str:
     """Read rather than imported, since importing the cloud providers takes seconds."""
     stems = [Path(folder, *module.split(".")) for folder in sys.path]
