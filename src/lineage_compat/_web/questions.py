@@ -69,6 +69,9 @@ class Questions:
 
     def around(self) -> dict[str, Any]:
         """The links that the page needs to take the same walks again, and what ends whole lists."""
+        if not self._asked.optional("column"):
+            self._graph = Graph(self._history, column_edges=False)
+            self._document = Document(self._graph)
         depth, start = self._asked.number("depth", 1), self._start()
         document, is_whole = self._document, True
         chosen = document.place(start), start.column

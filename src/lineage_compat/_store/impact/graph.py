@@ -46,8 +46,10 @@ class _View(NamedTuple):
 class Graph:
     """Use one for as long as its store is open."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, *, column_edges: bool = True) -> None:
+        """A walk from a whole dataset needs no `column_edges`, which are most of the links."""
         self.history = history
+        self._column_edges = column_edges
         self.tasks: dict[TaskKey, TaskFacts] = {}
         self.datasets: dict[Node, DatasetFacts] = {}
         self._store = history.store
@@ -221,7 +223,7 @@ class Graph:
                 yield from keys
 
     def _add_runs(self, current: TaskRun, earlier: list[TaskRun], last: TaskRun) -> None:
-        links = recent.links_of_runs(current, earlier, last)
+        links = recent.links_of_runs(current, earlier, last, column_edges=self._column_edges)
         marks = self._dags.marks(current.key, current, last)
         if "removed" in marks:
             links = [link._replace(doubt="removed") for link in links]

@@ -109,11 +109,16 @@ def _uses(run: TaskRun) -> set[tuple[str, str, Role]]:
     return reads | {_use(dataset, Role.writes) for dataset in rules.written_by(run.lineage)}
 
 
-def links_of_runs(current: TaskRun, earlier: list[TaskRun], last: TaskRun) -> list[Link]:
-    """`last` is `current`, unless a later run has failed, or goes on."""
-    links = _links(current)
+def links_of_runs(
+    current: TaskRun, earlier: list[TaskRun], last: TaskRun, *, column_edges: bool
+) -> list[Link]:
+    """`last` is `current`, unless a later run has failed, or goes on.
+
+    Runs are compared by their columns too, so only a lone run goes without `column_edges`.
+    """
     if not earlier and last is current:
-        return links
+        return _links(current, column_edges)
+    links = _links(current)
     known, used = set(map(_fact, links)), _datasets(links)
     rebuilt = {link.target.whole for link in links if _fills_a_dataset(link)}
     for run in earlier:
@@ -137,8 +142,9 @@ def links_of_runs(current: TaskRun, earlier: list[TaskRun], last: TaskRun) -> li
     return links
 
 
-def _links(run: TaskRun) -> list[Link]:
-    return rules.links_of(run.lineage, run.key, run.last.time, dates.days_of(run.events))
+def _links(run: TaskRun, column_edges: bool = True) -> list[Link]:
+    days = dates.days_of(run.events)
+    return rules.links_of(run.lineage, run.key, run.last.time, days, column_edges=column_edges)
 
 
 def _fact(link: Link) -> _Fact:

@@ -30,10 +30,15 @@ def read_by(lineage: Lineage) -> list[Dataset]:
 
 
 def links_of(
-    lineage: Lineage, task: TaskKey | None, seen: datetime, days: dates.Days
+    lineage: Lineage,
+    task: TaskKey | None,
+    seen: datetime,
+    days: dates.Days,
+    *,
+    column_edges: bool = True,
 ) -> list[Link]:
     """Without a `task`, the lineage is a view's definition."""
-    return list(dict.fromkeys(_Rules(lineage, task, seen, days).links()))
+    return list(dict.fromkeys(_Rules(lineage, task, seen, days).links(column_edges)))
 
 
 class _Rules:
@@ -63,10 +68,10 @@ class _Rules:
             for problem in lineage.problems
         )
 
-    def links(self) -> Iterator[Link]:
+    def links(self, column_edges: bool) -> Iterator[Link]:
         inputs = set(self._lineage.inputs)
         for source in self._inputs:
-            yield from self._stated(source)
+            yield from self._stated(source, column_edges)
             if source in inputs:
                 yield from self._unstated(source)
         for target in self._outputs:
@@ -79,7 +84,7 @@ class _Rules:
     def _at(self, dataset: Dataset, column: str | None) -> Node:
         return self._nodes[dataset].at(column_key(dataset.platform, column or ANY))
 
-    def _stated(self, source: Dataset) -> Iterator[Link]:
+    def _stated(self, source: Dataset, column_edges: bool) -> Iterator[Link]:
         for target, edges in self._edges[source].items():
             if source != target or not all(decides_rows(edge.kind) for edge in edges):
                 yield self._link(self._nodes[source], self._nodes[target], "dataset")
@@ -87,7 +92,7 @@ class _Rules:
                 # To choose a table's own rows, as a DELETE does, is no loop.
                 yield self._link(self._nodes[source], task_node(self._task), "reads")
             for edge in edges:
-                if edge.source.column is not None:
+                if column_edges and edge.source.column is not None:
                     ends = (
                         self._at(source, edge.source.column),
                         self._at(target, edge.target.column),
