@@ -42,15 +42,23 @@ def on(conn_id, name, sql):
     return task(name, sql, dialect="generic", host=f"/connection/{conn_id}")
 
 
-def built_by(operator):
+def built_by(operator, *readers):
     """As a dbt model is stored."""
-    event = task("a.dbt", MAKE, operator=operator)
-    queries = [Query(text="SELECT id FROM s", dialect="postgres")]
+    made = (f"CREATE TABLE r{n} AS {sql}" for n, sql in enumerate(readers))
+    event = task("a.dbt", "; ".join([MAKE, *made]), operator=operator)
+    queries = [Query(text=sql, dialect="postgres") for sql in ("SELECT id FROM s", *readers)]
     return attrs.evolve(event, lineage=attrs.evolve(event.lineage, queries=queries))
 
 
 def pair(sql, **fields):
     return [task("a.x", sql, **fields), task("a.y", sql, **fields)]
+
+
+def behind_an_empty_task(rule):
+    settings = {"trigger_rule": rule}
+    empty = task("a.empty", None, "first", operator="EmptyOperator", settings=settings)
+    first = task("a.first", "SELECT 1")
+    return [first, empty, task("a.x", MAKE, "first"), task("a.y", MAKE, "empty")]
 
 
 def branch(operator):
@@ -75,6 +83,7 @@ FAULTS = {
         reading("WITH c AS (SELECT * FROM t) SELECT tax FROM c"),
         [task("a.make", SWAP), read],
         [built_by("BashOperator"), read],
+        [built_by("BashOperator", "SELECT id, tax FROM t"), task("a.py", None, "dbt")],
         [on("dev", "a.make", MAKE), on("prod", "c.make", MAKE), on("prod", "b.read", READ)],
         [make, task("c.alter", "ALTER TABLE t ADD COLUMN other int"), read],
         [make, task("c.alter", "ALTER TABLE t ADD PRIMARY KEY (id)"), read],
@@ -100,6 +109,7 @@ FAULTS = {
     "unordered_overwrite": [
         [task("a.one", REFILL), task("a.two", f"DELETE FROM t; {ADD}")],
         pair(MAKE),
+        behind_an_empty_task("all_success"),
         pair(f"DELETE FROM t WHERE true; {ADD}"),
         pair("INSERT OVERWRITE INTO t SELECT id FROM s", dialect="snowflake"),
         pair(WORKSPACE, dialect="snowflake"),
@@ -183,6 +193,9 @@ SOUND = {
         task("a.y", MAKE, "pick"),
     ],
     "on failure": [task("a.x", MAKE), task("a.y", MAKE, settings={"trigger_rule": "one_failed"})],
+    "behind a failure": behind_an_empty_task("one_failed"),
+    "behind an unknown rule": behind_an_empty_task(None),
+    "dbt's models": [built_by("BashOperator", "SELECT id, dbt_valid_to FROM t")],
     "appends": [task("a.x", ADD), task("a.y", ADD)],
     "slices": [task(f"a.t{n}", f"DELETE FROM t WHERE id = {n}; {ADD}") for n in (1, 2)],
     "partitions": [

@@ -42,6 +42,7 @@ def with_outlines(tasks):
                 operator=t.operator,
                 operator_module=t.operator_module,
                 upstream_task_ids=t.upstream_task_ids,
+                trigger_rule=(t.settings or {}).get("trigger_rule"),
                 waits_for=t.waits_for,
                 triggers=t.triggers,
             )

@@ -58,6 +58,7 @@ def planned(file):
     outputs = fields.pop("outputs", None)
     owners = (f"@{file.stem.partition('.')[0]}",)
     plan = {"sql_files": (file.name,), "schedule_kind": fields.pop("schedule", None)}
+    plan |= fields.pop("planned", {})
     event = task(file.stem, sql, owners=owners, planned=plan, **fields)
     if outputs:
         event = attrs.evolve(event, lineage=attrs.evolve(event.lineage, outputs=outputs))

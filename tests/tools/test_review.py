@@ -112,13 +112,33 @@ def test_a_removed_task(cli):
     assert (answer.status, affected(answer)) == (1, ALL)
 
 
-def test_a_removed_outlet_may_be_what_starts_a_dag(cli):
+def test_a_removed_outlet_may_start_a_dag_whose_assets_are_not_known(cli):
     write("bi.refresh", '-- schedule="assets"\nSELECT 1')
     write("sales.totals", f'-- outlet="totals"\n{TOTALS}')
     commit()
     assert review(cli).json["not_seen"]["asset_dags"] == []
     write("sales.totals", TOTALS)
     assert review(cli).json["not_seen"]["asset_dags"] == ["bi"]
+
+
+@pytest.mark.parametrize(
+    ("now", "expected", "doubted"),
+    [
+        ({"sales.totals": TOTALS}, [("missing_outlet", "refresh")], []),
+        ({"sales.totals": TOTALS, "sales.tell": '-- outlet="totals"\nSELECT 1'}, [], []),
+        ({"sales.totals": f'-- planned={{"has_alias_outlet": True}}\n{TOTALS}'}, [], ["bi"]),
+    ],
+)
+def test_a_removed_outlet_that_starts_a_dag(cli, now, expected, doubted):
+    for dag_id, name in (("bi", "totals"), ("other", "from_outside")):
+        plan = f'{{"schedule_assets": (Dataset("postgres://db:5432", "{name}"),)}}'
+        write(f"{dag_id}.refresh", f'-- schedule="assets", planned={plan}\nSELECT 1')
+    write("sales.totals", f'-- outlet="totals"\n{TOTALS}')
+    commit()
+    for name, sql in now.items():
+        write(name, sql)
+    answer = review(cli)
+    assert (breaks(answer), answer.json["not_seen"]["asset_dags"]) == (expected, doubted)
 
 
 def test_a_file_that_stops_loading(cli):

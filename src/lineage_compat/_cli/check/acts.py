@@ -56,6 +56,17 @@ def acts_of(statement: exp.Expr, dialect: str | None) -> Iterator[tuple[str, Act
             yield from ((written_name(table), act) for act in acts)
 
 
+def columns_removed(alter: exp.Alter) -> Iterator[exp.Expr]:
+    for action in alter.actions:
+        if isinstance(action, exp.RenameColumn):
+            yield action.this.this
+        elif isinstance(action, exp.Drop) and action.kind == "COLUMN":
+            # With a dot, it is a field of a column.
+            yield from (column.this for column in action.find_all(exp.Column) if not column.table)
+        elif renamed := action.args.get("rename_from"):
+            yield renamed
+
+
 def written_name(table: exp.Table) -> str:
     return ".".join(part.name for part in table.parts)
 

@@ -113,9 +113,12 @@ def _lacking_from(
             there += read.columns or ()
         if task.ran_after(creator) and task.has_succeeded:
             there += read.columns_read or ()
-    keys = {_key(table, column) for column in there}
+    keys = {key_of(table, column) for column in there}
     for task, read in readers:
-        if table in task.outputs and not _CREATING.isdisjoint(task.acts(table)):
+        # One dbt task builds a model and the models that read it.
+        is_planned_by_dbt = task.plan is not None and task.acts(table) == [Act.build]
+        is_its_own = table in task.outputs and not _CREATING.isdisjoint(task.acts(table))
+        if is_its_own and not is_planned_by_dbt:
             continue
         if task.has_succeeded and task.ran_after(creator):
             continue
@@ -128,17 +131,18 @@ def _lacking_from(
                     others[other] = known
             names |= instance.script.columns_read(table, others)
         for name in sorted(names):
-            if _key(table, name) not in keys and _is_a_column(task, table, name):
+            if key_of(table, name) not in keys and is_a_column(task, table, name):
                 yield task, name
 
 
-def _key(table: Dataset, column: str) -> str:
+def key_of(table: Dataset, column: str) -> str:
     # A scan that lacks the connection does not know the database, which may ignore case.
     return column.lower() if table.platform == "sql" else column_key(table.platform, column)
 
 
-def _is_a_column(task: CheckedTask, table: Dataset, name: str) -> bool:
-    if _BUILT_IN.fullmatch(name):
+def is_a_column(task: CheckedTask, table: Dataset, name: str) -> bool:
+    # dbt adds such columns to a snapshot.
+    if _BUILT_IN.fullmatch(name) or name.lower().startswith("dbt_"):
         return False
     if table.platform == "sql" and _ANY_DATABASES_WORDS.fullmatch(name):
         return False
@@ -157,7 +161,9 @@ def _may_be_added(
     column: str,
 ) -> bool:
     """By a task that is not seen whole, or from outside Airflow."""
-    suspects = set(_unseen_between(project, creator.key, reader.key))
+    if reader is creator:
+        return False
+    suspects = set(unseen_between(project, creator.key, reader.key))
     if before and _had_column(before, table, column):
         # Nothing had to add it then.
         return not suspects.issubset(before.unseen)
@@ -171,7 +177,7 @@ def _may_be_added(
 def _had_column(project: Project, table: Dataset, column: str) -> bool:
     creators = (w for w in project.writers.get(table, ()) if _creates(w, table))
     names = (name for creator in creators for name in creator.outputs[table].columns or ())
-    return _key(table, column) in {_key(table, name) for name in names}
+    return key_of(table, column) in {key_of(table, name) for name in names}
 
 
 def _is_made_once(project: Project, creator: CheckedTask, table: Dataset) -> bool:
@@ -187,7 +193,7 @@ def _is_made_once(project: Project, creator: CheckedTask, table: Dataset) -> boo
     return True
 
 
-def _unseen_between(project: Project, creator: TaskKey, reader: TaskKey) -> Iterator[TaskKey]:
+def unseen_between(project: Project, creator: TaskKey, reader: TaskKey) -> Iterator[TaskKey]:
     """Those that may be meant to run after the one and before the other."""
     before = project.runs_before
     is_ordered = before(creator, reader)

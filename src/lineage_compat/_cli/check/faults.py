@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from lineage_compat._cli.check import airflow3, columns, outlets, races, tables
+from lineage_compat._cli.check.dropped_columns import dropped_columns, undefined_columns
 from lineage_compat._cli.check.findings import Finding
 from lineage_compat._cli.check.project import Project
 
@@ -21,5 +22,8 @@ def faults(project: Project, before: Project | None = None) -> list[Finding]:
         *outlets.unwritten_outlets(project),
         *airflow3.not_ready(project),
     ]
+    if before:
+        found += dropped_columns(project, before)
+        found += undefined_columns(project, before)
     once = {finding.entry.id: finding for finding in found}
     return sorted(once.values(), key=lambda f: (f.file or "", f.line or 0, f.subject, f.values))

@@ -33,6 +33,24 @@ WORDINGS = {
         "Put the column back, or stop reading it.",
         2,
     ),
+    "dropped_column": Wording(
+        "uses the column {0} of {1}, which is dropped or renamed",
+        "{2} does that with ALTER, and no task is seen to add it again.",
+        "Stop using the column first, or keep it.",
+        2,
+    ),
+    "undefined_column": Wording(
+        "uses the column {0} of {1}, which is no longer defined",
+        "The table's definition used to have it, and no task is seen to add it.",
+        "Put the column back, or stop using it.",
+        2,
+    ),
+    "missing_outlet": Wording(
+        "is in a DAG that is scheduled on {0}, which no task updates any more",
+        "A task had that outlet before this change.",
+        "Put the outlet back, or change the DAG's schedule.",
+        1,
+    ),
     "missing_table": Wording(
         "reads {0}, which its writer no longer makes",
         "{1} used to write it, and no task is seen to write it now.",

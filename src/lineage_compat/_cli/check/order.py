@@ -18,6 +18,7 @@ class Order:
         ran = {event.task.task_id: event for event in events}
         known: dict[str, Task | TaskOutline] = {name: event.task for name, event in ran.items()}
         known |= {outline.task_id: outline for outline in outlines}
+        rules = {outline.task_id: outline.trigger_rule for outline in outlines}
         upstream = {task_id: task.upstream_task_ids for task_id, task in known.items()}
         try:
             in_order = list(graphlib.TopologicalSorter(upstream).static_order())
@@ -47,16 +48,14 @@ class Order:
                 branching.add(task_id)
             if event and not event.lineage.complete:
                 self._unseen |= bit
-            if (
-                event
-                and (event.task.settings or {}).get("trigger_rule") in _IF_OTHERS_DO_NOT_SUCCEED
-            ):
+            rule = (event.task.settings or {}).get("trigger_rule") if event else rules.get(task_id)
+            if rule in _IF_OTHERS_DO_NOT_SUCCEED:
                 self._on_failure |= bit
             for parent in upstream.get(task_id, ()):
                 self._above[task_id] |= self._above[parent]
                 if parent in branching:
                     self._gates |= bit
-                if event is None and parent in ran:
+                if event is None and rule is None and parent in ran:
                     self._watched[bit] = self._watched.get(bit, 0) | self._bits[parent]
 
     def is_before(self, first: str, second: str) -> bool:
@@ -80,7 +79,7 @@ class Order:
         gates = self._gates | (self._unseen if by_skipping else 0)
         if only_one & gates and only_other & gates:
             return True
-        # An EmptyOperator leaves no event, and may have the rule `one_failed`.
+        # In real runs, an EmptyOperator leaves no event, and may have the rule `one_failed`.
         shared = self._above[one] & self._above[other]
         either = only_one | only_other
         return any(bit & either and parents & shared for bit, parents in self._watched.items())

@@ -169,7 +169,7 @@ class Project:
                     found |= {link.task.dag_id for link in writing if link.task}
                 else:
                     found.add(source.scope)
-        # A scan does not say which assets start a DAG, so any that passes one on may come first.
+        # A scan has no asset events, so any DAG that passes an asset on may come first.
         if _is_planned_on_assets(self.tasks[key]):
             for other in filter(_is_planned_on_assets, self.tasks.values()):
                 if any(sources.DECLARED in output.found_by for output in other.outputs):

@@ -6,12 +6,18 @@ import contextlib
 import functools
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import sqlglot
 from sqlglot import exp
 
-from lineage_compat._cli.check.acts import Act, acts_of, keeps_columns, written_name
+from lineage_compat._cli.check.acts import (
+    Act,
+    acts_of,
+    columns_removed,
+    keeps_columns,
+    written_name,
+)
 from lineage_compat._model.lineage import Dataset, Lineage, Query
 from lineage_compat._store.impact.rules import read_by
 from lineage_compat.sql import inspect
@@ -75,9 +81,19 @@ class Script:
 
     def added_columns(self) -> list[str]:
         """As the database would store their names, of whichever table."""
+        added = [node.this for node in self.find_all(exp.ColumnDef)]
+        added += (node.args["to"].this for node in self.find_all(exp.RenameColumn))
+        return list(map(self._stored, added))
+
+    def dropped_columns(self, table: Dataset) -> list[str]:
+        """Those that an ALTER drops or renames, as the database stores their names."""
+        alters = (each for each in self.statements or () if isinstance(each, exp.Alter))
+        own = (each for each in alters if each.this in self.mentions(table))
+        return [self._stored(name) for alter in own for name in columns_removed(alter)]
+
+    def _stored(self, name: exp.Expr) -> str:
         fold = find_dialect(self._queries[0].dialect or "").columns
-        added = (node.this for node in self.find_all(exp.ColumnDef))
-        return [fold(name.name, bool(name.args.get("quoted"))) for name in added]
+        return fold(name.name, bool(name.args.get("quoted")))
 
     def may_run_again(self) -> bool:
         """Whether it replaces what it creates."""
@@ -86,7 +102,7 @@ class Script:
     def truncates(self) -> bool:
         return bool(self.find_all(exp.TruncateTable))
 
-    def columns_read(self, dataset: Dataset, others: dict[Dataset, Sequence[str]]) -> set[str]:
+    def columns_read(self, dataset: Dataset, others: Mapping[Dataset, Sequence[str]]) -> set[str]:
         """Read again without the table's schema.
 
         With it, the engine takes a bare name that the table lacks for no column of that table. For
@@ -100,7 +116,7 @@ class Script:
         if lineage.missing_definitions and len(texts) > 1:
             return set()
         named = {source.name: self._named(source.name) for source in read_by(lineage)}
-        if schemas := {name: others[d] for name, d in named.items() if d in others}:
+        if schemas := {name: others[d] for name, d in named.items() if d and d in others}:
             # Plain queries don't bear on each other, and a dbt project has hundreds.
             if not self._acting:
                 texts = [text for text in texts if is_named_in(dataset, text)]

@@ -17,6 +17,7 @@ from lineage_compat._cli.check.findings import Finding
 from lineage_compat._cli.output import UsageError, print_json, print_lines, write_file
 from lineage_compat._cli.review import report as reports
 from lineage_compat._cli.review.affected import affected_by, missing_tasks, task_links
+from lineage_compat._cli.review.assets import lost_assets
 from lineage_compat._cli.review.changes import Changes, Side
 from lineage_compat._cli.review.copies import copy_both
 from lineage_compat._cli.review.files import Files
@@ -25,7 +26,6 @@ from lineage_compat._cli.review.revisions import INDEX, WORKING_TREE, Repository
 from lineage_compat._cli.review.scanning import scan_copy
 from lineage_compat._cli.review.unseen import (
     Unseen,
-    asset_dags,
     failed_files,
     unexplained_files,
     unseen_tasks,
@@ -112,7 +112,8 @@ def _review(arguments: argparse.Namespace) -> reports.Report:
             )
         changes = Changes(*sides)
         affected = affected_by(changes)
-        found = [finding for finding in _new_faults(changes) if finding.code not in ignored]
+        unstarted, asset_dags = lost_assets(changes.old.project, changes.new.project)
+        found = [f for f in (*_new_faults(changes), *unstarted) if f.code not in ignored]
         has_moved = base and repository.differs(base, repository.commit(arguments.base), old.dags)
         left_out = [name for name in repository.ignored(folder) if name.endswith((".py", ".zip"))]
         unseen = Unseen(
@@ -121,7 +122,7 @@ def _review(arguments: argparse.Namespace) -> reports.Report:
             ignored_files=[name for name in left_out if not (new.root / name).exists()],
             submodules=list(map(str, submodules)),
             newer_base=arguments.base if has_moved else None,
-            asset_dags=asset_dags(changes),
+            asset_dags=asset_dags,
             tasks=unseen_tasks(changes),
         )
     # The file's other entries are for faults that this change does not bring.

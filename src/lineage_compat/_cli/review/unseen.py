@@ -6,10 +6,7 @@ from pathlib import Path
 
 import attrs
 
-from lineage_compat._cli.check.project import Project
 from lineage_compat._cli.review.changes import Changes
-from lineage_compat._model import sources
-from lineage_compat._model.lineage import Dataset
 from lineage_compat._store.records import TaskKey
 
 _BESIDE_THE_DAGS = ("plugins", "include")
@@ -28,26 +25,13 @@ class Unseen:
     newer_base: str | None
     """The base, if its DAGs have changed since the change left it."""
     asset_dags: list[str]
-    """If an outlet has lost its writer, the DAGs that assets start. A scan can't tell which do."""
+    """Those that an outlet which is gone may have started, where that is not proven."""
     tasks: list[TaskKey]
 
 
 def failed_files(changes: Changes) -> dict[str, str]:
     files, project = changes.new.files, changes.new.project
     return {str(files.copy.dags / failed.file): failed.error for failed in project.failed_files}
-
-
-def asset_dags(changes: Changes) -> list[str]:
-    old, new = changes.old.project, changes.new.project
-    if not _outlets(old) - _outlets(new):
-        return []
-    planned = ((key.dag_id, task.plan) for key, task in new.tasks.items())
-    return sorted({dag_id for dag_id, plan in planned if plan and plan.schedule_kind == "assets"})
-
-
-def _outlets(project: Project) -> set[Dataset]:
-    outputs = (output for task in project.tasks.values() for output in task.lineage.outputs)
-    return {output for output in outputs if sources.DECLARED in output.found_by}
 
 
 def unseen_tasks(changes: Changes) -> list[TaskKey]:

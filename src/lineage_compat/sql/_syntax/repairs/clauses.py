@@ -12,7 +12,13 @@ from lineage_compat.sql._syntax.repairs.base import (
 
 _Parts = list[str | Token | Cursor]
 _QUERIES = ("SELECT", "WITH", "FROM")
-_ENDS_OF_VALUES = (*NAME_TOKENS, TokenType.STRING, TokenType.NUMBER, TokenType.R_BRACKET, TokenType.END)
+_ENDS_OF_VALUES = (
+    *NAME_TOKENS,
+    TokenType.STRING,
+    TokenType.NUMBER,
+    TokenType.R_BRACKET,
+    TokenType.END,
+)
 
 
 def settings(here: Cursor) -> Replacement:
