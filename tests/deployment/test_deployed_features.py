@@ -1,11 +1,14 @@
 """Airflow's features under a real scheduler. The tests in this folder share one deployment."""
 
+import json
+
 import pytest
 from stories import WITH_GOLDENS, dag_events, story, task_events
 
 from deployments import IS_3
 from installed import AIRFLOW
 from lineage_compat import Dataset
+from scans import command
 from servers import wait_until
 
 FAILING = ["failures", "without_hooks"]
@@ -56,6 +59,12 @@ def test_sql_that_uses_an_empty_data_interval_gets_a_problem(deployment):
     assert {event.run.run_type for event in events} == {"scheduled"}
     problems = {event.task.task_id: [p.code for p in event.lineage.problems] for event in events}
     assert problems == {"uses_date": [], "uses_interval": ["empty_data_interval"] * IS_3}
+    subjects = {problem.subject for event in events for problem in event.lineage.problems}
+    assert subjects == ({"both ends"} if IS_3 else set())
+    checked = command("check", deployment.sandbox.directory, "--json")
+    found = [f for f in json.loads(checked.stdout)["findings"] if f["dag_id"] == "cron"]
+    expected = [("uses_interval", "airflow3_empty_interval")] * IS_3
+    assert [(f["task_id"], f["code"]) for f in found] == expected
 
 
 def test_a_task_that_reads_variables_in_a_loop_is_not_disturbed(deployment):
