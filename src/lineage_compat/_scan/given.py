@@ -51,6 +51,10 @@ def read_connections(files: list[Path]) -> dict[str, Connection]:
                     f"the connection {name} in {source} is neither a URI nor a set of "
                     "fields. Write it as `airflow connections export` does."
                 )
+            if connection.conn_type:
+                connection = attrs.evolve(
+                    connection, conn_type=connection.conn_type.strip().lower()
+                )
             if entries is inherited:
                 connection = _only_its_place(connection)
             connections[name.upper()] = _without_secrets(connection)
@@ -126,9 +130,9 @@ def _assignments(text: str, path: Path, prefix: str) -> dict[str, str]:
         name, value = found.groups()
         is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
         entries[name] = value[1:-1] if is_quoted else value
-    # A deployment's own .env file has all sorts of settings.
-    if any(name.startswith("AIRFLOW_") for name in entries):
-        return {k.removeprefix(prefix): v for k, v in entries.items() if k.startswith(prefix)}
+    # A deployment's own .env file has all sorts of settings. But `airflow_db` is an id.
+    if any(k.startswith("AIRFLOW_") or k.upper().startswith(prefix) for k in entries):
+        return {k[len(prefix) :]: v for k, v in entries.items() if k.upper().startswith(prefix)}
     return entries
 
 
