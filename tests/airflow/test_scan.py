@@ -206,7 +206,7 @@ def test_a_default_or_a_path_that_may_pick_other_names_leaves_none(scan, dag):
 def test_no_function_of_pythons_makes_a_name_up(scan):
     found = {key: scan[key] for key in scan.tasks if key.startswith("made_up.")}
     assert tables(found.pop("made_up.clock"))[1] == ["mart.copy_2025_2025_2025_2025"]
-    assert len(found) == 11
+    assert len(found) == 19
     assert [key for key, lineage in found.items() if lineage.outputs or not subjects(lineage)] == []
 
 

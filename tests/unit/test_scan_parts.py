@@ -7,13 +7,26 @@ import pytest
 
 from lineage_compat._scan import given
 from lineage_compat._scan.child.marked import with_values
+from lineage_compat._scan.child.rewriting import compiled
 from lineage_compat._scan.child.unknowns import Unknown, labelled
 from lineage_compat._scan.child.ways import MOST_WAYS, Origin, explore
 from lineage_compat._scan.request import ScanError
 
 X = Unknown(Origin("the Variable x", "x", ""))
+PRELUDE = """
+from __future__ import annotations
+import math, os
 LIMIT = 7
 SCHEMAS = {"envs": {"prod": "mart", "test": "trial"}}
+DATABASES, SIZES = {"db_prod": "a", "other": "c"}, {50: "a"}
+def above(number: list[int], limit): return "a" if number > limit else "b"
+def unset(value): return "a" if value is None else "b"
+def matched(text):
+    match text:
+        case "db_prod": return "a"
+    return "b"
+"""
+BOTH = {"a", "b"}
 
 
 @pytest.fixture(autouse=True)
@@ -22,42 +35,72 @@ def none_inherited(monkeypatch):
         monkeypatch.delenv(name)
 
 
-def by_size():
-    size = int(X)
-    return "a" if size < -5 else "b"
+def results(expression, file):
+    file.write_text(f"{PRELUDE}result = {expression}")
+    code = compiled(str(file), file.read_bytes())
 
+    def attempt():
+        names = {"X": X}
+        exec(code, names)
+        return names["result"], None
 
-def results(code):
-    explored = explore(lambda: (code(), None))
-    return None if explored.is_blind else {labelled(f"{t.result}"[:]) for t in explored.tries}
+    explored = explore(attempt)
+    return None if explored.is_blind else {labelled(str(t.result)) for t in explored.tries}
 
 
 @pytest.mark.parametrize(
-    ("code", "expected"),
+    ("expression", "expected"),
     [
-        (lambda: "a" if X else "b", {"a", "b"}),
-        (lambda: "a" if X.lower() in ("true", "1") else "b", {"a", "b"}),
-        (lambda: "a" if X in {"p", "q"} else "b", {"a", "b"}),
-        (lambda: "a" if X["size"] > 5 else "b", {"a", "b"}),
-        (lambda: "a" if "p" in X else "b", {"a", "b"}),
-        (lambda: (X == "p") and (X == "q"), {"False"}),
-        (lambda: SCHEMAS["envs"].get(X, "other"), {"mart", "trial", "other"}),
-        (lambda: len({X: 1}), {"1"}),
-        (lambda: [f"{a}.{b}" for a, b in X.items()][0], {"<x.key>.<x.value>"}),  # noqa: RUF015
-        (lambda: ",".join(X), {"<x.0>"}),
-        (lambda: dict(SCHEMAS).get("envs").copy().get(X), None),
-        (lambda: "a" if int(X) > 100 else "b", {"a", "b"}),
-        (lambda: "a" if float(X) * 2 >= 10 * LIMIT else "b", {"a", "b"}),
-        (lambda: "a" if len(X) == LIMIT else "b", {"a", "b"}),
-        (lambda: "a" if int(X) > sum([LIMIT]) else "b", None),
-        (lambda: "a" if X.get("full") is True else "b", {"a", "b"}),
-        (lambda: "a" if X.get("schema") is None else "b", {"a", "b"}),
-        (lambda: by_size(), {"a", "b"}),
-        (lambda: {**SCHEMAS, **X}["envs"], None),
+        *(
+            (f"'a' if {condition} else 'b'", BOTH)
+            for condition in (
+                *("X", "X.lower() in ('true', '1')", "X in {'p', 'q'}", "X['size'] > 5"),
+                *("'p' in X", "int(X) > 100", "int(X) < -5", "float(X) * 2 >= 10 * LIMIT"),
+                *("len(X) == LIMIT", "int(X) > sum([LIMIT])", "int(X) in {50, 60}"),
+                *("math.ceil(int(float(X)) * 1.5) == 99", "X.get('full') is True"),
+                *("f'db_{X}' == 'db_prod'", "'db_prod' != 'db_' + X", "'prod' in 'db_%s' % X"),
+                *("'db_{}'.format(X).upper() in ('DB_PROD', 'c')", "'db_prod' in [f'db_{X}']"),
+                *("f'db_{X}'.startswith('db_p')", "f'{X}.{X.b}'.endswith(('.a', '.b'))"),
+                *("f'{X}-01' > '2024-06'", "'STAGE' in os.environ.copy()"),
+                "dict(os.environ).get('STAGE') == 'prod'",
+            )
+        ),
+        *(
+            (f"'a' if {condition} else 'b'", {"b"})
+            for condition in (
+                *("X == 'p' and X == 'q'", "f'db_{X}' == 'other'", "f'{X}.sql'.endswith('.py')"),
+                *("X == 'test' and f'db_{X}' == 'db_prod'", "'FROM' not in f'FROM {X}'"),
+                *("X.get('schema', 'mart') is None", "{'HOME': 'a'}.get('STAGE')"),
+            )
+        ),
+        *((call, BOTH) for call in ("above(int(X), 100)", "unset(X.schema)", "matched(f'db_{X}')")),
+        ("DATABASES.get(f'db_{X}', 'b')", BOTH),
+        ("SIZES.get(int(X), 'b')", BOTH),
+        ("SCHEMAS['envs'].get(X, 'other')", {"mart", "trial", "other"}),
+        ("len({X: 1})", {"1"}),
+        ("[f'{a}.{b}' for a, b in X.items()][0]", {"<x.key>.<x.value>"}),
+        ("','.join(X)", {"<x.0>"}),
+        ("os.environ.copy().get('STAGE', 'dev')", {"<STAGE>"}),
+        ("{**os.environ, 'OWN': 'a'}['OWN'] + {**os.environ}['STAGE']", {"a<STAGE>"}),
+        ("above.__annotations__['number']", {"list[int]"}),
+        ("dict(SCHEMAS).get('envs').copy().get(X)", None),
+        ("{**SCHEMAS, **X}['envs']", None),
     ],
 )
-def test_each_way_is_tried_or_nothing_is_claimed(code, expected):
-    assert results(code) == expected
+def test_each_way_is_tried_or_nothing_is_claimed(expression, expected, monkeypatch, tmp_path):
+    monkeypatch.setenv("AIRFLOW_CONFIG", "airflow.cfg")
+    monkeypatch.delenv("STAGE", raising=False)
+    assert results(expression, tmp_path / "dag.py") == expected
+
+
+def test_a_long_chain_of_operators_still_compiles():
+    names = {}
+    exec(compiled("dag.py", b"a = 0\nb = " + b" >> ".join([b"a"] * 1200)), names)
+    assert names["b"] == 0
+
+
+def test_an_unknown_number_uses_up_no_ways():
+    assert explore(lambda: ([int(X), *(bool(X[n]) for n in range(4))], None)).is_whole
 
 
 @pytest.mark.parametrize(
@@ -103,6 +146,7 @@ FIELDS = {"conn_type": "postgres", "host": "db", "schema": "shop", "password": "
         ("c.YAML", "pg:\n  conn_type: postgres\n  host: db\n  schema: shop\n  password: hunter2\n"),
         ("c.env", "# ours\n\npg=postgres://me:hunter2@db/shop?api_key=hunter2\n"),
         ("c.env", f"PG={json.dumps(FIELDS)}\n"),
+        ("c.env", "airflow_conn_pg=Postgres://me:hunter2@db/shop\n"),
         (".env", "TOKEN=x\nexport AIRFLOW_CONN_PG = 'postgres://me:hunter2@db/shop' \n"),
     ],
 )

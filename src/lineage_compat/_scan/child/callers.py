@@ -8,13 +8,12 @@ import functools
 import inspect
 import itertools
 import linecache
-import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
-from lineage_compat._safety.frames import is_users_file, stack
+from lineage_compat._safety.frames import stack
 from lineage_compat._safety.guard import caught
 
 # They check and store a value, whatever it is. A branch of theirs changes no lineage.
@@ -32,6 +31,10 @@ _COLLECTIONS = (Mapping, set, frozenset)
 def is_authors(frame: FrameType) -> bool:
     """Whether this is a DAG's code, a template, or a library that builds DAGs."""
     return _package(frame) not in _PLUMBING or frame.f_code.co_name in _ON_THE_AUTHORS_BEHALF
+
+
+def is_plumbing(module: str) -> bool:
+    return module.partition(".")[0] in _PLUMBING
 
 
 def calling_python() -> FrameType:
@@ -63,46 +66,6 @@ def line_of(frame: FrameType) -> str:
     if is_template(frame):
         return ""
     return linecache.getline(frame.f_code.co_filename, frame.f_lineno, frame.f_globals)
-
-
-def tested_with_is(frame: FrameType) -> list[bool | None]:
-    """What the code tests this line's value with, as in `is None`, which no object can see."""
-    found = []
-    for node, other in _comparisons_of(frame):
-        if isinstance(node.ops[0], ast.Is | ast.IsNot) and isinstance(other, ast.Constant):
-            found.append(other.value)
-    return [value for value in (None, True, False) if value in found]
-
-
-def compared_numbers(frame: FrameType) -> list[float] | None:
-    """What the code compares this line's number with. None if that can't be told."""
-    numbers = []
-    for node, other in _comparisons_of(frame):
-        if isinstance(node.ops[0], ast.Is | ast.IsNot):
-            continue
-        with caught() as outcome:
-            value = _value_of(other, {**frame.f_globals, **frame.f_locals})
-            values = value if isinstance(value, tuple | list | set) else [value]
-            numbers += [each for each in values if type(each) in (int, float)]
-        if outcome.error is not None:
-            return None
-    return numbers
-
-
-def _comparisons_of(frame: FrameType) -> Iterator[tuple[ast.Compare, ast.expr]]:
-    """Each with its other side: those on this line, and those of the name that the line sets.
-
-    The name is also looked for in the files that are importing this one.
-    """
-    own = _source(frame)
-    assigned = re.match(r"\s*[\w.]*?(\w+)\s*(?::[^=]*)?=[^=]", line_of(frame))
-    sources = {own}
-    if assigned:
-        sources.update(_source(f) for f in stack() if is_users_file(f.f_code.co_filename))
-    for source in sorted(sources):
-        index = _comparisons(source)
-        yield from index.get(frame.f_lineno, ()) if source == own else ()
-        yield from index.get(assigned[1], ()) if assigned else ()
 
 
 def keys_looked_among(frame: FrameType) -> list[Any] | None:
@@ -138,24 +101,6 @@ def _source(frame: FrameType) -> str:
 
 
 @functools.lru_cache(maxsize=16)
-def _comparisons(source: str) -> dict[int | str, list[tuple[ast.Compare, ast.expr]]]:
-    """By each name in one side, and by the line of each call or look-up in it."""
-    found: dict[int | str, list[tuple[ast.Compare, ast.expr]]] = {}
-    for node in ast.walk(ast.parse(source)):
-        if not isinstance(node, ast.Compare):
-            continue
-        for side, other in itertools.permutations([node.left, *node.comparators], 2):
-            for part in ast.walk(side):
-                if isinstance(part, ast.Call | ast.Subscript):
-                    found.setdefault(part.lineno, []).append((node, other))
-                elif isinstance(part, ast.Name):
-                    found.setdefault(part.id, []).append((node, other))
-                elif isinstance(part, ast.Attribute):
-                    found.setdefault(part.attr, []).append((node, other))
-    return found
-
-
-@functools.lru_cache(maxsize=16)
 def _look_ups(source: str) -> dict[int, list[ast.expr]]:
     """For each line, the `table` of each `table[key]`, `table.get(key)` and `key in table`."""
     found: dict[int, list[ast.expr]] = {}
@@ -186,6 +131,4 @@ def _value_of(node: ast.expr, names: Mapping[str, Any]) -> Any:
         return _value_of(node.value, names)[_value_of(node.slice, names)]
     if isinstance(node, ast.Dict):
         return {_value_of(key, names) for key in node.keys if key is not None}
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
-        return _value_of(node.left, names) * _value_of(node.right, names)
     return ast.literal_eval(node)

@@ -19,11 +19,11 @@ from lineage_compat._scan.child.places import Places
 from lineage_compat._scan.child.stand_ins import STATE_IT, patches
 from lineage_compat._scan.child.unknowns import (
     Unknown,
-    as_used,
     made_from,
     origins_in,
     plain,
     some_number,
+    unknowns_in,
 )
 from lineage_compat._scan.child.ways import Origin, current_way
 
@@ -84,6 +84,8 @@ def apply_patches(places: Places, now: datetime) -> None:
             *patches(_RANDOM_PICKS, pick),
         ]
     )
+    _parse_iso_dates(date)
+    _parse_iso_dates(datetime)
     _watch_paths(places)
     _stop_the_clock(places, now.timestamp())
 
@@ -97,20 +99,39 @@ def _parse_date(original: Any, _owner: Any, args: Any, kwargs: Any) -> Any:
     origins = origins_in(" ".join(plain(text) for text in args[:2] if isinstance(text, str)))
     if not origins:
         return original(*args, **kwargs)
-    number = some_number(Unknown(origins[0]))
-    day = datetime(2020 + 5 * number, 1 + number, 1 + number)
+    day = _some_day(origins[0])
     # Only `strptime` has a class, and then the text and its format.
     if isinstance(args[0], type):
         return original(args[0], day.strftime(args[2]), args[2])
     return original(day.isoformat(), *args[1:], **kwargs)
 
 
+def _parse_iso_dates(kind: type) -> None:
+    original = vars(kind)["fromisoformat"]
+
+    def parse(cls: type, text: Any) -> Any:
+        origins = origins_in(plain(text)) if isinstance(text, str) else []
+        return original(cls, f"{_some_day(origins[0]):%Y-%m-%d}" if origins else text)
+
+    patching.set_method(kind, "fromisoformat", classmethod(parse))
+
+
+def _some_day(origin: Origin) -> datetime:
+    number = some_number(Unknown(origin))
+    return datetime(2020 + 5 * number, 1 + number, 1 + number)
+
+
 def _take_apart(original: Any, _owner: Any, args: Any, kwargs: Any) -> Any:
     """The text comes after a pattern and a replacement, and before any flags."""
     text = next((each for each in reversed(args) if isinstance(each, str)), None)
     if isinstance(text, Unknown) and callers.is_authors(caller_frame()):
-        return as_used(made_from(text, original.__name__, args), caller_frame())
-    return original(*args, **kwargs)
+        return made_from(text, original.__name__, args)
+    result = original(*args, **kwargs)
+    if result is None and callers.is_authors(caller_frame()):
+        # The pattern may match a joined text once that has its real value.
+        for unknown in unknowns_in(text or ""):
+            return made_from(unknown, original.__name__, args[0])
+    return result
 
 
 def _encode(original: Any, _owner: Any, args: Any, kwargs: Any) -> Any:

@@ -6,15 +6,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from lineage_compat._scan.child.unknowns import Unknown, decide, made_from, some_number
+from lineage_compat._scan.child.derived import is_derived_number, number_from
+from lineage_compat._scan.child.rewriting import OPERAND
+from lineage_compat._scan.child.unknowns import Unknown, decide, made_from
 
-_COMPARISONS = ("__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__ne__")
-_ARITHMETIC = (
-    *("__add__", "__sub__", "__mul__", "__truediv__", "__floordiv__", "__mod__", "__pow__"),
-    *("__radd__", "__rsub__", "__rmul__", "__rtruediv__", "__rfloordiv__", "__rmod__"),
-    *("__neg__", "__abs__", "__round__"),
-)
 _DATE_FILTERS = ("ds", "ds_nodash", "ts", "ts_nodash", "ts_nodash_with_tz")
+_JOINING = ("Concat", "Add", "Mod", "Filter")
 _TESTS_OF_TYPES = (
     *("true", "false", "boolean", "number", "integer", "float"),
     *("string", "mapping", "sequence", "iterable", "sameas"),
@@ -22,6 +19,7 @@ _TESTS_OF_TYPES = (
 
 
 def prepare(environment: Any) -> None:
+    environment.code_generator_class = _seeing_joins(environment.code_generator_class)
     for name, kind in (("int", int), ("float", float), ("length", int), ("count", int)):
         environment.filters[name] = functools.partial(_filter, environment.filters[name], kind)
     for name in environment.filters.keys() & _DATE_FILTERS:
@@ -32,44 +30,26 @@ def prepare(environment: Any) -> None:
         environment.tests[name] = functools.partial(_test, environment.tests[name], name)
 
 
-def _number_class(kind: type) -> Any:
-    """A real number, as `timedelta` needs. Whatever it is compared with, both answers are tried."""
+@functools.cache
+def _seeing_joins(generator: type) -> type:
+    """As in the project's Python, a text that is joined from an unknown stays unknown."""
 
-    def compare(name: str, number: Any, other: Any) -> Any:
-        if not isinstance(other, int | float):
-            return NotImplemented
-        return decide(number.source, f"{name} {other!r}")
+    def visitor(name: str) -> Callable[..., None]:
+        def visit(self: Any, node: Any, frame: Any) -> None:
+            self.write(f"{OPERAND}(")
+            getattr(generator, name)(self, node, frame)
+            self.write(")")
 
-    def calculate(name: str, number: Any, *others: Any) -> Any:
-        result = getattr(kind, name)(number, *others)
-        if result is NotImplemented:
-            return result
-        return _number(result, made_from(number.source, name, others))
+        return visit
 
-    members: dict[str, Any] = {"__hash__": kind.__hash__}
-    for names, method in ((_COMPARISONS, compare), (_ARITHMETIC, calculate)):
-        members.update({name: _method(method, name) for name in names})
-    return type(kind.__name__, (kind,), members)
-
-
-def _method(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    return lambda self, *others: function(name, self, *others)
-
-
-_CLASSES = {kind: _number_class(kind) for kind in (int, float)}
-
-
-def _number(value: float, source: Unknown) -> Any:
-    number = _CLASSES[type(value)](value)
-    number.source = source
-    return number
+    members = {f"visit_{kind}": visitor(f"visit_{kind}") for kind in _JOINING}
+    return type(generator.__name__, (generator,), members)
 
 
 def _filter(original: Any, kind: type, value: Any, *arguments: Any, **named: Any) -> Any:
-    if isinstance(value, Unknown):
-        return _number(kind(some_number(value)), made_from(value, original.__name__, ()))
-    result = original(value, *arguments, **named)
-    return _number(result, value.source) if type(value) in _CLASSES.values() else result
+    if isinstance(value, Unknown) or is_derived_number(value):
+        return number_from(value, kind, original.__name__)
+    return original(value, *arguments, **named)
 
 
 def _format(original: Any, name: str, value: Any) -> Any:

@@ -26,7 +26,7 @@ from lineage_compat._model.context import Run, TaskResult
 from lineage_compat._model.events import Event, State
 from lineage_compat._safety import gc as collector
 from lineage_compat._safety.guard import RAISE_ERRORS_VARIABLE, caught
-from lineage_compat._scan.child import functions, templates
+from lineage_compat._scan.child import functions, rewriting, templates
 from lineage_compat._scan.child.dags import RUN_ID, PlannedDag
 from lineage_compat._scan.child.flow import flow_schemas
 from lineage_compat._scan.child.knowledge import Knowledge
@@ -61,6 +61,7 @@ class Child:
         stand_ins = StandIns(request, places, lambda found: self._loader.connection(found))
         stand_ins.apply()
         templates.apply_patches()
+        rewriting.apply_patches(places)
         functions.apply_patches(places, request.logical_date)
         # Airflow 3 adds the first only in its own services. Images often add the second.
         sys.path += [places.folder, places.home]

@@ -16,9 +16,8 @@ from lineage_compat._airflow.common import planning
 from lineage_compat._config.connections import Connection, environment_connection
 from lineage_compat._safety import patching
 from lineage_compat._safety.frames import caller_frame, stack
-from lineage_compat._scan.child import callers
 from lineage_compat._scan.child.places import Places
-from lineage_compat._scan.child.unknowns import Unknown, as_used, labelled, plain
+from lineage_compat._scan.child.unknowns import Unknown, as_used, labelled, never_none, plain
 from lineage_compat._scan.child.ways import Origin, current_way
 from lineage_compat._scan.request import Request
 
@@ -143,7 +142,7 @@ class StandIns:
         if not is_projects or asking not in ("__getitem__", "get", "__contains__"):
             return original(environ, name)
         origin = environment_origin(labelled(plain(name)))
-        if asking == "__contains__" and current_way().choose(origin, (origin, "in"), (False, True)):
+        if asking == "__contains__" and not _is_set(origin):
             raise KeyError(name)
         default = inner.f_locals["default"] if inner and asking == "get" else NO_DEFAULT
         with contextlib.suppress(KeyError):
@@ -180,10 +179,27 @@ def _unknown_or(default: Any, origin: Origin) -> Any:
         way.defaults[origin] = default
         if origin in way.assumed:
             return default
-    caller = next(filter(callers.is_authors, stack()), None)
-    if caller is None:
-        return Unknown(origin)
-    return as_used(Unknown(origin), caller, may_be_none=default is None)
+    value = Unknown(origin)
+    return as_used(value if default is None else never_none(value))
+
+
+def _is_set(origin: Origin) -> bool:
+    return current_way().choose(origin, (origin, "in"), (True, False))
+
+
+class EnvironmentCopy(dict[str, Any]):
+    """On a worker, a copy of `os.environ` has more variables too."""
+
+    def get(self, name: str, default: Any = None) -> Any:
+        if super().__contains__(name):
+            return self[name]
+        return _unknown_or(default, environment_origin(labelled(plain(name))))
+
+    def __missing__(self, name: str) -> Any:
+        return self.get(name, NO_DEFAULT)
+
+    def __contains__(self, name: Any) -> bool:
+        return super().__contains__(name) or _is_set(environment_origin(labelled(plain(name))))
 
 
 def _get_setting(places: Places, original: Any, settings: Any, args: Any, kwargs: Any) -> Any:

@@ -6,6 +6,7 @@ or an object, as they use it. To Airflow it is only that text.
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -13,9 +14,8 @@ from types import FrameType
 from typing import Any
 
 from lineage_compat._model.markers import MARKER, marker_of
-from lineage_compat._safety.frames import is_users_file
 from lineage_compat._scan.child import callers
-from lineage_compat._scan.child.ways import IS_A_NUMBER, Origin, current_way
+from lineage_compat._scan.child.ways import IS_A_NUMBER, NUMBER, NUMBERS, Origin, current_way
 from lineage_compat._scan.given import A_SECRET, WITHHELD
 
 _SECRET = Origin(A_SECRET, "secret", "Keep it out of names, or give the value another name.")
@@ -23,8 +23,6 @@ _ORIGINS: dict[str, tuple[Origin, str]] = {WITHHELD: (_SECRET, "")}
 """For each marker, its value's origin and the path from there, such as `.schema`."""
 
 _CUT_MARKER = re.compile(r"unknown[0-9a-f]{2,10}|[0-9a-f]{5}x")
-# A name or a count that is made from a number differs among these. So does `if int(flag)`.
-_NUMBERS = (1, 0, 2)
 _TESTS = ("startswith", "endswith", "isdigit", "isdecimal", "isnumeric", "isalpha", "isalnum")
 # Jinja asks any object for these.
 _NOT_ITS_OWN = ("alters_data", "unsafe_callable", "jinja_pass_arg", "jinja_async_variant", "encode")
@@ -38,6 +36,11 @@ def origins_in(text: str) -> list[Origin]:
     for piece in _CUT_MARKER.findall(MARKER.sub(" ", text)):
         markers += [m for m in _ORIGINS if m.startswith(piece) or m.endswith(piece)][:1]
     return list(dict.fromkeys(_ORIGINS[marker][0] for marker in markers if marker in _ORIGINS))
+
+
+def unknowns_in(text: str) -> list[Unknown]:
+    markers = (marker.lower() for marker in MARKER.findall(plain(text)))
+    return [str.__new__(Unknown, marker) for marker in markers if marker in _ORIGINS]
 
 
 def labelled(text: str, escape: Callable[[str], str] = str) -> str:
@@ -57,36 +60,25 @@ def plain(value: str) -> str:
 
 def some_number(value: Unknown) -> int:
     """All unknown numbers change together, or a few `retries` would use up the ways."""
-    return current_way().choose(_origin(value), "number", _NUMBERS)
+    return current_way().choose(_origin(value), NUMBER, NUMBERS)
 
 
-def _as_number(value: Unknown, frame: FrameType | None) -> int:
-    """Python's `int()` gives a plain number, so it is tried on each side of what it will meet."""
-    if frame is None:
-        return _NUMBERS[0]
-    # A library compares a length only to shorten or to check the value.
-    compared = callers.compared_numbers(frame) if is_users_file(frame.f_code.co_filename) else []
-    if compared is None:
-        current_way().lose_sight(_origin(value))
-    far = [int(number) for number in compared or () if not 0 <= number < 2]
-    near = {*far, *(number + 1 if number > 0 else number - 1 for number in far)}
-    if not near:
-        return some_number(value)
-    numbers = (*_NUMBERS, *sorted(near.difference(_NUMBERS)))
-    return current_way().choose(_origin(value), (plain(value), numbers), numbers)
+def never_none(value: Unknown) -> Unknown:
+    current_way().not_none.add(plain(value))
+    return value
 
 
-def as_used(value: Unknown, frame: FrameType, *, may_be_none: bool = True) -> Any:
-    """For the code that asked. If that tests it with `is`, also `None`, `True` or `False`."""
-    way = current_way()
-    if (plain(value), IS_A_NUMBER) in way.answers:
-        return _as_number(value, frame)
-    way.last_text = plain(value)
-    tested = [each for each in callers.tested_with_is(frame) if may_be_none or each is not None]
-    if not tested:
+def as_tested(value: Any, constant: object) -> Any:
+    """For `value is constant`: on some way, an unknown is that constant."""
+    if type(value) is not Unknown or not isinstance(constant, bool | None):
         return value
-    answer = way.choose(_origin(value), (plain(value), "is"), ("itself", *tested))
-    return value if answer == "itself" else answer
+    if constant is None and plain(value) in current_way().not_none:
+        return value
+    return constant if equals(value, constant) else value
+
+
+def lose_sight_of(value: Unknown) -> None:
+    current_way().lose_sight(_origin(value))
 
 
 def made_from(value: Unknown, function: str, arguments: object) -> Unknown:
@@ -104,6 +96,23 @@ def _origin(value: str) -> Origin:
 def _part(value: str, step: str) -> Unknown:
     origin, path = _ORIGINS[plain(value)]
     return Unknown(origin, path + step)
+
+
+def _get(value: Unknown, key: object, default: object = None, **_named: object) -> Any:
+    part = _part(value, f".{plain(str(key))}")
+    return as_used(part if default is None else never_none(part))
+
+
+def as_used(value: Unknown) -> Any:
+    """A number in its place, if `timedelta` has refused it as a text."""
+    way = current_way()
+    if (plain(value), IS_A_NUMBER) in way.answers:
+        # Not at the top, since that module builds on this one.
+        from lineage_compat._scan.child.derived import number_from
+
+        return number_from(value, int, "int")
+    way.last_text = plain(value)
+    return value
 
 
 def _author() -> FrameType | None:
@@ -124,7 +133,7 @@ def _pinned(value: Unknown) -> Any:
     return _NOT_PINNED
 
 
-def _equals(value: Unknown, other: object) -> bool:
+def equals(value: Unknown, other: object) -> bool:
     if isinstance(other, str) and plain(other) == plain(value):
         return True
     if (pinned := _pinned(value)) is not _NOT_PINNED and not isinstance(other, Unknown):
@@ -165,11 +174,9 @@ class Unknown(str):
             return lambda: [(_part(self, ".key"), _part(self, ".value"))]
         if name == "keys" and ".keys(" not in callers.line_of(frame):
             # `{**defaults, **value}`: any of the defaults may have been replaced.
-            current_way().lose_sight(_origin(self))
+            lose_sight_of(self)
         if name == "get":
-            return lambda key, *_default, **_named: as_used(
-                _part(self, f".{plain(str(key))}"), frame
-            )
+            return functools.partial(_get, self)
         return _part(self, f".{name}")
 
     def __call__(self, *arguments: Any, **named: Any) -> Unknown:
@@ -179,8 +186,8 @@ class Unknown(str):
         return _part(self, f"({marker_of(repr([arguments, named]))[-5:-1]})")
 
     def __getitem__(self, key: Any) -> Any:
-        if frame := _author():
-            return as_used(_part(self, f".{plain(str(key))}"), frame, may_be_none=False)
+        if _author():
+            return as_used(_part(self, f".{plain(str(key))}"))
         if isinstance(key, str):
             return _part(self, f".{plain(str(key))}")
         return super().__getitem__(key)
@@ -204,10 +211,10 @@ class Unknown(str):
         return decide(self, "true") if pinned is _NOT_PINNED else bool(pinned)
 
     def __eq__(self, other: object) -> bool:
-        return _equals(self, other) if _author() else super().__eq__(other) is True
+        return equals(self, other) if _author() else super().__eq__(other) is True
 
     def __ne__(self, other: object) -> bool:
-        return not (_equals(self, other) if _author() else super().__eq__(other) is True)
+        return not (equals(self, other) if _author() else super().__eq__(other) is True)
 
     def __hash__(self) -> int:
         """As a key, it is each of the dictionary's keys in turn, and none of them."""
@@ -217,7 +224,7 @@ class Unknown(str):
         if _pinned(self) is _NOT_PINNED:
             keys = callers.keys_looked_among(frame)
             if keys is None:
-                current_way().lose_sight(_origin(self))
+                lose_sight_of(self)
             elif keys:
                 question = plain(self), "key", repr(keys)
                 current_way().choose(_origin(self), question, (_NOT_PINNED, *keys))
@@ -228,16 +235,16 @@ class Unknown(str):
         # `list()` and `join()` ask too, only to reserve memory.
         frame = _author()
         if frame and ("len(" in callers.line_of(frame) or not callers.line_of(frame)):
-            return _as_number(self, frame)
+            return some_number(self)
         return super().__len__()
 
     def __int__(self) -> int:
-        return _as_number(self, _author())
+        return some_number(self) if _author() else NUMBERS[0]
 
     __index__ = __int__
 
     def __float__(self) -> float:
-        return float(_as_number(self, _author()))
+        return float(some_number(self) if _author() else NUMBERS[0])
 
     def __add__(self, other: Any) -> Any:
         return plain(self) + other if isinstance(other, str) else _part(self, f"+{other!r}")

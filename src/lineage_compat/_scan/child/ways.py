@@ -13,6 +13,9 @@ import attrs
 _T = TypeVar("_T")
 
 MOST_WAYS = 16
+NUMBER = "number"
+# A name or a count that is made from a number differs among these. So does `if int(flag)`.
+NUMBERS = (1, 0, 2)
 IS_A_NUMBER = "is a number"
 _MOST_ASSUMED = 3
 _MOST_TAKEN_FOR_NUMBERS = 16
@@ -47,6 +50,8 @@ class Way:
     asked: dict[Origin, None] = attrs.field(factory=dict)
     deciding: dict[Origin, None] = attrs.field(factory=dict)
     defaults: dict[Origin, Any] = attrs.field(factory=dict)
+    not_none: set[str] = attrs.field(factory=set)
+    """The markers of the values that have a default other than `None`."""
     last_text: str | None = None
     """The marker that the code was given last."""
     is_blind: bool = False
@@ -139,7 +144,7 @@ def _explore(
     waiting = collections.deque([given])
     tries: list[Tried[_T]] = []
     possible: set[tuple[Hashable, Any]] = set()
-    while waiting and len(tries) < MOST_WAYS:
+    while waiting and len(tries) < _most_ways(tries):
         answers = waiting.popleft()
         way = Way(dict(answers), dict(assumed))
         with following(way):
@@ -157,6 +162,12 @@ def _explore(
         is_whole=not waiting,
         is_blind=bool(untried) or is_lost or any(tried.way.is_blind for tried in tries),
     )
+
+
+def _most_ways(tries: list[Tried[_T]]) -> int:
+    """An unknown `retries` should not use up the ways that the branches need."""
+    has_numbers = any(NUMBER in tried.way.answers for tried in tries)
+    return MOST_WAYS * len(NUMBERS) if has_numbers else MOST_WAYS
 
 
 def _last_line(error: str | None) -> str:

@@ -21,6 +21,7 @@ with scenario(
     "values",
     schedule=Variable.get("schedule"),
     start_date=DAY,
+    end_date=datetime.fromisoformat(Variable.get("last_day")),
     dagrun_timeout=timedelta(hours=SETTINGS["hours"], minutes=2 * SETTINGS.get("minutes", 5)),
     max_active_runs=Variable.get("runs"),
     default_args={"retries": int(Variable.get("retries", 3))},
