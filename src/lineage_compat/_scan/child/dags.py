@@ -13,12 +13,14 @@ import attrs
 
 from lineage_compat._airflow.common import reader
 from lineage_compat._airflow.common.planning import DagLoader
+from lineage_compat._airflow.common.schedule import scheduling_assets
+from lineage_compat._extract.sources.declared import plain_datasets
 from lineage_compat._integrations.plain import leaves
 from lineage_compat._model.context import Run, TaskOutline
-from lineage_compat._model.intervals import widens_the_interval
+from lineage_compat._model.intervals import spans_from_the_logical_date, widens_the_interval
 from lineage_compat._model.lineage import Dataset, Problem
 from lineage_compat._model.plans import Plan
-from lineage_compat._safety.attributes import peek
+from lineage_compat._safety.attributes import items, peek, text
 from lineage_compat._scan.airflow3_keys import has_runs_with_no_date
 from lineage_compat._scan.child.loading import Loading
 from lineage_compat._scan.child.marked import is_marked, unknown_value
@@ -66,7 +68,8 @@ class PlannedDag:
         self.dag = attrs.evolve(reader.read_dag(first, plain(first.dag_id), None), file=file)
         kinds = {self._loading.schedule_kind(dag) for dag, _ in versions}
         kind = kinds.pop() if len(kinds) == 1 else None
-        self.plan = Plan(file=file, line=self._loading.line_of(first), schedule_kind=kind)
+        line, assets = self._loading.line_of(first), self._schedule_assets()
+        self.plan = Plan(file=file, line=line, schedule_kind=kind, schedule_assets=assets)
         self.outlines = self._outlines()
         self.tasks: list[PlannedTask] = []
 
@@ -103,6 +106,15 @@ class PlannedDag:
                 else:
                     self._read(planned, instances, later)
 
+    def _schedule_assets(self) -> tuple[Dataset, ...]:
+        ways = [scheduling_assets(version.renderer.dag) for version in self._versions]
+        if not all(text(asset, "uri") for assets in ways for asset in assets):
+            return ()
+        first, *others = map(plain_datasets, ways)
+        if not all(self._known(first, other) == first for other in (first, *others)):
+            return ()
+        return tuple(map(self._setting.knowledge.final, first))
+
     def _outlines(self) -> list[TaskOutline]:
         """A task comes after another if it does on any way."""
         outlines: dict[str, TaskOutline] = {}
@@ -110,8 +122,10 @@ class PlannedDag:
             for outline in self._loader.outlines(version.renderer.dag):
                 first = outlines.setdefault(outline.task_id, outline)
                 upstream = sorted({*first.upstream_task_ids, *outline.upstream_task_ids})
+                task = version.renderer.dag.task_dict.get(outline.task_id)
                 outlines[outline.task_id] = attrs.evolve(
                     first,
+                    trigger_rule=text(task, "trigger_rule"),
                     upstream_task_ids=tuple(upstream),
                     inputs=self._known(first.inputs, outline.inputs),
                     outputs=self._known(first.outputs, outline.outputs),
@@ -140,7 +154,9 @@ class PlannedDag:
         task = reader.read_task(row, version.renderer.dag, instance.task)
         if task is None or is_left_out(task, self._setting.options):
             return None
-        plan = attrs.evolve(self.plan, line=self._loading.line_of(instance.task))
+        has_alias = any("Alias" in type(o).__name__ for o in items(instance.task, "outlets"))
+        line = self._loading.line_of(instance.task)
+        plan = attrs.evolve(self.plan, line=line, has_alias_outlet=has_alias)
         planned = PlannedTask(task, run, plan, explorations=[self._explored])
         if len(instances) < len(self._explored.tries):
             deciding = self._explored.deciding
@@ -177,6 +193,8 @@ class PlannedDag:
         )
         if planned.run.data_interval_start == planned.run.data_interval_end:
             has_both_ends = has_both_ends and not widens_the_interval(written)
+        if "data_interval_end" in keys and not has_both_ends:
+            has_both_ends = spans_from_the_logical_date(written, self.dag.schedule)
         may_lack_a_date = has_runs_with_no_date(self.plan.schedule_kind, self.dag.schedule)
         keys -= spare_keys(keys, cases, planned.run, may_lack_a_date)
         planned.plan = attrs.evolve(
