@@ -40,5 +40,8 @@ def test_each_planted_fault_is_found_and_nothing_else(tmp_path):
                 break
     assert {(f["dag_id"], f["task_id"], f["code"]) for f in findings} == expected
     assert len(expected) > 15
+    assets = scanned.dags["on_assets"].plan.schedule_assets
+    assert [(asset.namespace, asset.name) for asset in assets] == [("s3://lake", "in")]
+    assert scanned.dags["hourly"].plan.schedule_assets == ()
     said = [f["message"] for f in findings if f["task_id"] == "key_one_of_two"]
     assert said == ["has a template that uses tomorrow_ds"]

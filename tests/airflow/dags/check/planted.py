@@ -72,6 +72,8 @@ with scenario("on_assets", schedule=[shims.Asset("s3://lake/in")]):
 with scenario("hourly", schedule=timedelta(hours=1)):
     sql("interval", SPAN)
     sql("sound_comment", "-- {{ data_interval_start }} to {{ data_interval_end }}\nSELECT 1 FROM x")
+    sql("interval_from_ts", SPAN.replace("data_interval_start", "ts"))
+    sql("sound_today_so_far", SPAN.replace("data_interval_start", "ds"))
     sql("widened", SPAN.replace("_start", "_start.subtract(hours=1)"))
 
 with scenario("timetable", schedule=CronDataIntervalTimetable("0 0 * * *", "UTC")):
@@ -95,6 +97,11 @@ with scenario("on_failure"):
     validate >> sql("sound_publish", REFILL)
     failed = shims.EmptyOperator(task_id="failed", trigger_rule="one_failed")
     validate >> failed >> sql("sound_restore", REFILL)
+
+with scenario("behind_empty"):
+    first = sql("sound_first", "SELECT 1")
+    first >> sql("sound_fill", REFILL)
+    first >> shims.EmptyOperator(task_id="join") >> sql("read", "SELECT id FROM t")
 
 with scenario("mapped"):
     mapped("overwrite", sql=REFILL).expand(parameters=[{"n": 1}, {"n": 2}])
