@@ -184,6 +184,7 @@ def test_other_peoples_datasets(given, named):
     "value",
     [
         "postgresql://ann:p%40ss@db.corp/shop?sslmode=require",
+        "PostgreSQL://ann:p%40ss@db.corp/shop?sslmode=require",
         ' {"conn_type": "postgres", "login": "ann", "password": "p@ss", "host": "db.corp", '
         '"schema": "shop", "extra": {"sslmode": "require"}}\r\n',
     ],

@@ -74,7 +74,8 @@ def parsed_connection(conn_id: str, value: str) -> Connection:
 
 def _uri_fields(uri: str) -> dict[str, Any]:
     """Airflow's URI form, in which the host may carry a protocol of its own."""
-    conn_type, _, rest = uri.partition("://")
+    scheme, _, rest = uri.partition("://")
+    conn_type = scheme.lower()
     protocol, found, _ = rest.partition("://")
     protocol = f"{protocol}://" if found and protocol.isalnum() else ""
     parts = urlsplit("//" + rest.removeprefix(protocol))
