@@ -102,7 +102,7 @@ def chart(results_by_setup, path):
         colours = ["#1f6feb" if arm.startswith("ours") else "#8b949e" for arm in arms]
         bars = axes.barh(arms, [results.added(arm, "sql") * 1000 for arm in arms], color=colours)
         axes.bar_label(bars, fmt="%.0f", padding=3)
-        axes.set_title(title(setup))
+        axes.set_title(title(setup).replace(" with ", "\n"))
         axes.invert_yaxis()
         axes.margins(x=0.12)
         axes.spines[["top", "right"]].set_visible(False)
