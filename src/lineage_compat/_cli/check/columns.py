@@ -69,7 +69,7 @@ def _made(project: Project, table: Dataset) -> _Made | None:
         return None
     creator = max(creators, key=lambda task: task.event.time)
     columns: dict[str, None] = {}
-    for writer, name in (*((w, table) for w in writers), *project.namesakes(creator, table)):
+    for writer, name in project.possible_writers(creator, table):
         given = _columns_given(writer, name)
         if given is None:
             return None

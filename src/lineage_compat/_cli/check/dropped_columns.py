@@ -34,8 +34,7 @@ def undefined_columns(project: Project, before: Project) -> Iterator[Finding]:
         if not now or was <= now:
             continue
         for task, name in _uses(project, table, was - now):
-            writers = [*((w, table) for w in project.writers.get(table, ()))]
-            writers += project.namesakes(task, table)
+            writers = project.possible_writers(task, table)
             if all(_ON_ROWS.issuperset(writer.acts(its)) for writer, its in writers):
                 yield task.finding("undefined_column", name, table.name)
 
@@ -81,8 +80,7 @@ def _runs_without(
     # An earlier migration has run already.
     if task.runs_once and not project.runs_before(dropper.key, task.key):
         return False
-    writers = [*((w, table) for w in project.writers[table]), *project.namesakes(dropper, table)]
-    for writer, its in writers:
+    for writer, its in project.possible_writers(dropper, table):
         is_earlier = writer is dropper or project.runs_before(writer.key, dropper.key)
         if not is_earlier and _may_add(writer, its, column):
             return False

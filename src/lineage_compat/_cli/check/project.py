@@ -179,6 +179,14 @@ class Project:
                 found |= {link.dag_id for link in task.triggers}
         return found
 
+    def possible_writers(
+        self, task: CheckedTask, table: Dataset
+    ) -> Iterator[tuple[CheckedTask, Dataset]]:
+        """The table's own and those of its namesakes, each with the dataset that it writes."""
+        for writer in self.writers.get(table, ()):
+            yield writer, table
+        yield from self.namesakes(task, table)
+
     def namesakes(self, task: CheckedTask, table: Dataset) -> Iterator[tuple[CheckedTask, Dataset]]:
         """The writers of what may be the same table, by another connection or a shorter name."""
         for other in self._by_last_name.get(last_name(table), ()):

@@ -143,9 +143,8 @@ def _review(arguments: argparse.Namespace) -> reports.Report:
 def _revisions(repository: Repository, arguments: argparse.Namespace) -> tuple[str | None, str]:
     """Before the first commit, there is no base."""
     if arguments.head:
-        return repository.fork_point(arguments.base, arguments.head), repository.commit(
-            arguments.head
-        )
+        base = repository.fork_point(arguments.base, arguments.head)
+        return base, repository.commit(arguments.head)
     head = INDEX if arguments.staged else WORKING_TREE
     if arguments.base == "HEAD" and not repository.find("HEAD"):
         return None, head

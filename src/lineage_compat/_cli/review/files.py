@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lineage_compat._cli.review.copies import Copy
+from lineage_compat._cli.review.reachable import reachable
 
 _FILE_NAME = re.compile(r"[\w./-]+")
 _NAMING_OTHERS = (".py", ".sh", ".sql", ".yml", ".yaml", ".json")
@@ -61,12 +62,7 @@ class Files:
 
     def _used_by(self, file: Path) -> frozenset[Path]:
         """Itself, what it imports or names, and so on."""
-        found, waiting = {file}, [file]
-        while waiting:
-            new = self._named(waiting.pop()) - found
-            found |= new
-            waiting += new
-        return frozenset(found)
+        return reachable(file, self._named)
 
     def _named_in(self, file: Path) -> set[Path]:
         if file.suffix not in _NAMING_OTHERS or file not in self.copy.files:

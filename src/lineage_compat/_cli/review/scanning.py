@@ -16,7 +16,7 @@ from lineage_compat._cli.review.copies import Copy
 from lineage_compat._cli.scan import request_of, scan_with_progress
 from lineage_compat._config.options import SECTION
 from lineage_compat._config.sections import variable_name
-from lineage_compat._model.events import event_from_dict
+from lineage_compat._model.events import event_from_json
 from lineage_compat._scan.scanning import Scan
 
 
@@ -77,6 +77,6 @@ def _as_if_in(found: Scan, copy: str, checkout: str) -> Scan:
     for event in found.events:
         text = event.to_json()
         moved = text.replace(written, wanted)
-        events.append(event if moved == text else event_from_dict(json.loads(moved)))
+        events.append(event if moved == text else event_from_json(moved))
     failed = [attrs.evolve(f, error=f.error.replace(copy, checkout)) for f in found.failed_files]
     return Scan(events, failed)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sqlglot import ErrorLevel, exp
 
 from lineage_compat._cli.diff.expressions import named_values
+from lineage_compat._cli.review.reachable import reachable
 
 _CHOOSING_ROWS = (
     *(exp.Where, exp.Join, exp.Group, exp.Having, exp.Qualify),
@@ -66,12 +67,8 @@ class _Writing:
         return {name for name in self.values if self.users[name] <= {name}}
 
     def fed_by(self, name: str) -> frozenset[str] | None:
-        found, waiting = {name}, [name]
-        while waiting:
-            new = self.users[waiting.pop()] - found
-            found |= new
-            waiting += new
-        return None if found & self.choosing else frozenset(found - {name})
+        found = reachable(name, self.users.__getitem__)
+        return None if found & self.choosing else found - {name}
 
 
 def sql_changes(

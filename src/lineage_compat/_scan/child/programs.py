@@ -17,7 +17,7 @@ from lineage_compat._model.lineage import Lineage
 from lineage_compat._model.merge import combined
 from lineage_compat._scan.child.marked import unknown_value
 from lineage_compat._scan.child.places import Places
-from lineage_compat._scan.child.stand_ins import environment_origin
+from lineage_compat._scan.child.stand_ins import environment_origin, is_environment_copy
 from lineage_compat._scan.child.unknowns import Unknown, origins_in, plain
 
 _TASKS_FOLDER = "/temporary folder of the task"
@@ -44,7 +44,7 @@ def read_program(activity: Activity, places: Places, passed: Sequence[str]) -> L
     if isinstance(own, Unknown):
         return Lineage(problems=unknown_value(origins_in(own), "which is the task's environment"))
     # As `env={**os.environ, …}` gives it. The scan's own environment is not a worker's.
-    is_a_copy = own and own.get("AIRFLOW_CONFIG") == os.environ["AIRFLOW_CONFIG"]
+    is_a_copy = own and is_environment_copy(own)
     if is_a_copy:
         own = {name: value for name, value in own.items() if os.environ.get(name) != value}
     environment: Mapping[str, str] = {k: places.here(f"{v}") for k, v in (own or {}).items()}

@@ -10,7 +10,6 @@ import ast
 import builtins
 import functools
 import importlib.machinery
-import os
 import re
 import sys
 import zipimport
@@ -21,7 +20,7 @@ from lineage_compat._safety.frames import is_users_file
 from lineage_compat._scan.child import callers
 from lineage_compat._scan.child.derived import JoinedText, is_derived_number, number_from
 from lineage_compat._scan.child.places import Places
-from lineage_compat._scan.child.stand_ins import EnvironmentCopy
+from lineage_compat._scan.child.stand_ins import EnvironmentCopy, is_environment_copy
 from lineage_compat._scan.child.unknowns import Unknown, as_tested, unknowns_in
 
 OPERAND = "__scan_operand__"
@@ -32,8 +31,6 @@ _CONVERTED = "__scan_converted__"
 _MATCHING = ("match", "fullmatch", "search")
 # Walking a long list for each comparison would make a loop over it many times slower.
 _LONGEST_LIST = 100
-# Only a copy of the environment has this key, with a path in the scan's temporary home.
-_SIGN_OF_A_COPY = "AIRFLOW_CONFIG"
 
 
 def apply_patches(places: Places) -> None:
@@ -122,9 +119,7 @@ def _as_operand(value: Any) -> Any:
 
 
 def _as_table(value: Any) -> Any:
-    if type(value) is not dict or _SIGN_OF_A_COPY not in value:
-        return value
-    is_a_copy = value[_SIGN_OF_A_COPY] == os.environ.get(_SIGN_OF_A_COPY)
+    is_a_copy = type(value) is dict and is_environment_copy(value)
     return EnvironmentCopy(value) if is_a_copy else value
 
 

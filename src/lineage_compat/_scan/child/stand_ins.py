@@ -7,7 +7,7 @@ import functools
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -185,6 +185,12 @@ def _unknown_or(default: Any, origin: Origin) -> Any:
 
 def _is_set(origin: Origin) -> bool:
     return current_way().choose(origin, (origin, "in"), (True, False))
+
+
+def is_environment_copy(variables: Mapping[str, Any]) -> bool:
+    """Only a copy of `os.environ` has this key, with a path in the scan's temporary home."""
+    sign = "AIRFLOW_CONFIG"
+    return sign in variables and variables[sign] == os.environ.get(sign)
 
 
 class EnvironmentCopy(dict[str, Any]):
