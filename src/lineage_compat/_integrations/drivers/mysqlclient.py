@@ -27,11 +27,8 @@ def _address(connection: Any) -> Connection | None:
 
 
 def _state(connection: Any) -> TransactionState:
-    return (
-        TransactionState.autocommit
-        if connection.open and connection.get_autocommit()
-        else TransactionState.manual
-    )
+    is_on = connection.open and connection.get_autocommit()
+    return TransactionState.autocommit if is_on else TransactionState.manual
 
 
 def _connect(address: Connection) -> Any:

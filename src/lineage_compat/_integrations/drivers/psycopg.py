@@ -24,11 +24,9 @@ def _state(connection: Any) -> TransactionState:
         return TransactionState.aborted
     state = postgres.STATES[connection.pgconn.transaction_status]
     # In a pipeline, nothing is certain until the next synchronization.
-    return (
-        TransactionState.open
-        if state is TransactionState.idle and connection.pgconn.pipeline_status
-        else state
-    )
+    if state is TransactionState.idle and connection.pgconn.pipeline_status:
+        return TransactionState.open
+    return state
 
 
 def _connect(address: Connection) -> Any:
@@ -95,9 +93,8 @@ def _settle(session: Session, state: TransactionState, has_failed: bool) -> None
 
 
 async def _commit_later(original: Any, connection: Any, args: Any, kwargs: Any) -> Any:
-    if (session := calls.live_session(connection)) and _state(
-        connection
-    ) is TransactionState.aborted:
+    session = calls.live_session(connection)
+    if session and _state(connection) is TransactionState.aborted:
         session.is_aborted = True
     return await calls.awaiting(calls.committing(_DRIVER))(original, connection, args, kwargs)
 

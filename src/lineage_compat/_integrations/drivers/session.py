@@ -239,16 +239,14 @@ class Session:
             self.rollback_to(part.argument)
         elif part.effect is Effect.autocommit:
             self.commit()
-            self._autocommit = (
-                TransactionState.autocommit if part.argument == "true" else TransactionState.manual
-            )
+            is_on = part.argument == "true"
+            self._autocommit = TransactionState.autocommit if is_on else TransactionState.manual
 
     def settle(self, state: TransactionState) -> None:
         """After a statement that succeeded."""
         state = self._autocommit or state
-        if state is TransactionState.idle or (
-            state is TransactionState.autocommit and not self._has_begun
-        ):
+        commits_by_itself = state is TransactionState.autocommit and not self._has_begun
+        if state is TransactionState.idle or commits_by_itself:
             self.commit()
         elif state is TransactionState.aborted:
             self.is_aborted = True

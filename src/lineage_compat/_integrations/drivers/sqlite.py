@@ -57,13 +57,10 @@ def _has_opened(connection: object) -> None:
 def _state(connection: Any) -> TransactionState:
     library = sys.modules["sqlite3"]
     try:
-        return (
-            TransactionState.open
-            if library.Connection.in_transaction.__get__(connection)
-            else TransactionState.idle
-        )
+        is_open = library.Connection.in_transaction.__get__(connection)
     except library.Error:
         return TransactionState.aborted
+    return TransactionState.open if is_open else TransactionState.idle
 
 
 def _ask_for_address(connection: Any) -> Connection | None:
